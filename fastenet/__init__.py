@@ -1,0 +1,50 @@
+"""Fast, certified lasso and elastic-net paths. Start with `cross_validate`, `fit_path` or `fit`."""
+
+from . import conventions, families
+from ._inputs.options import Options
+from ._results.files import load
+from ._results.path import Model, Path, compare
+from ._results.selection import (
+    CrossValidation,
+    Curve,
+    InformationCriteria,
+    LeaveOneOut,
+    StabilitySelection,
+)
+from ._results.table import Table
+from ._validation.validate import Validation, validate
+from ._workflow.adaptive import adaptive_lasso
+from ._workflow.criteria import information_criteria
+from ._workflow.cross_validation import GridWarning, cross_validate
+from ._workflow.fitting import fit, fit_path
+from ._workflow.leave_one_out import leave_one_out
+from ._workflow.session import ConvergenceWarning
+from ._workflow.stability import stability_selection
+
+__version__ = "0.1.0"
+__all__ = [
+    "ConvergenceWarning",
+    "CrossValidation",
+    "Curve",
+    "GridWarning",
+    "InformationCriteria",
+    "LeaveOneOut",
+    "Model",
+    "Options",
+    "Path",
+    "StabilitySelection",
+    "Table",
+    "Validation",
+    "adaptive_lasso",
+    "compare",
+    "conventions",
+    "cross_validate",
+    "families",
+    "fit",
+    "fit_path",
+    "information_criteria",
+    "leave_one_out",
+    "load",
+    "stability_selection",
+    "validate",
+]

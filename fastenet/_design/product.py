@@ -1,0 +1,50 @@
+"""X times sparse coefficients, and the search for bad values, for every storage."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._kernels.compiler import Array
+from .blocks import Blocks
+
+_ENTRIES_AT_ONCE = 2**19
+
+
+def multiply(X: Any, coef: sparse.csr_array, rows: Array | None = None) -> Array:
+    """X[rows] @ coef.T in float64, reading only the columns that `coef` uses."""
+    used = np.flatnonzero(np.bincount(coef.indices, minlength=X.shape[1]))
+    out = np.zeros((X.shape[0] if rows is None else rows.size, coef.shape[0]))
+    if isinstance(X, Blocks):
+        width = int(max(X.runtime.memory_budget / 16 // (X.shape[0] * X.dtype.itemsize), 1))
+        for start in range(0, used.size, width):
+            part = used[start : start + width]
+            out += multiply(X.columns(part), coef[:, part], rows)
+        return out
+    is_whole = used.size == X.shape[1]
+    weights = (coef if is_whole else coef[:, used]).toarray().T
+    if sparse.issparse(X):
+        return (X[:, used] if rows is None else X[:, used][rows]) @ weights
+    height = max(_ENTRIES_AT_ONCE // max(used.size, 1), 64)
+    for start in range(0, len(out), height):
+        band = slice(start, start + height)
+        if rows is None:
+            block = X[band] if is_whole else X[band, used]
+        else:
+            block = X[rows[band]] if is_whole else X[np.ix_(rows[band], used)]
+        np.matmul(block.astype(float, copy=False), weights, out=out[band])
+    return out
+
+
+def first_bad_column(X: Any) -> int | None:
+    """The first column that holds a NaN or an infinity."""
+    n = X.shape[0]
+    if X.dtype.kind != "f":
+        return None
+    with np.errstate(invalid="ignore"):
+        if isinstance(X, Blocks):
+            means = X.moments(np.full((1, n), 1 / n)).mean[0]
+        else:
+            means = np.full(n, 0.5 / n, X.dtype) @ X
+    is_bad = ~np.isfinite(means)
+    return int(is_bad.argmax()) if is_bad.any() else None

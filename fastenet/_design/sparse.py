@@ -1,0 +1,67 @@
+"""A sparse matrix, held as CSC and centred implicitly."""
+
+import numpy as np
+from scipy import sparse
+
+from .._kernels.columns import SparseColumns
+from .._kernels.compiler import Array
+from .._kernels.moments import sparse_moments
+from .._kernels.screening import Bounds
+from .._runtime import Runtime
+from .protocol import Design, Moments, Scaling
+
+_FAR_FROM_ZERO = 100.0  # deviations; implicit centring loses the square of this to cancellation
+
+
+class SparseDesign(Design):
+    """Takes a canonical float64 CSC array. `centred` says whether the columns will be centred."""
+
+    def __init__(self, X: sparse.csc_array, centred: bool, runtime: Runtime) -> None:
+        self.X, self.shape, self.runtime, self._centred = X, X.shape, runtime, centred
+        self._shift: Array | None = None
+        self._hold(X)
+
+    def _hold(self, X: sparse.csc_array) -> None:
+        self._shifted = X
+        # Unsigned indices spare each access Numba's test for a negative one.
+        self._starts, self._rows = X.indptr.astype(np.uint64), X.indices.astype(np.uint32)
+        self.entries_per_column = 3 * X.nnz / X.shape[1] + 10  # as their cost in dense entries
+
+    def entries(self, indices: Array) -> float:
+        return 3.0 * (self._starts[indices + 1] - self._starts[indices]).sum() + 10 * indices.size
+
+    def moments(self, weights: Array, will_scan: bool) -> Moments:
+        out = np.empty((len(weights), 2, self.shape[1]))
+        scratch = np.empty(self.shape[0])
+        for row, target in zip(weights, out):
+            sparse_moments(self._starts, self._rows, self._shifted.data, row, scratch, target)
+        mean, deviation = out[:, 0].copy(), out[:, 1].copy()
+        if self._shift is not None:
+            return Moments(mean + self._shift, deviation)
+        far = (np.abs(mean[0]) / _FAR_FROM_ZERO > deviation[0]) & (deviation[0] > 0)
+        if self._centred and far.any():  # such columns are all but dense, so shifting is free
+            self._shift = np.where(far, mean[0], 0.0)
+            ones = sparse.csc_array(np.ones((self.shape[0], 1)))
+            self._hold((self._shifted - ones @ sparse.csc_array(self._shift[None])).tocsc())
+        return Moments(mean, deviation)
+
+    def columns(self, indices: Array, scaling: Scaling) -> SparseColumns:
+        center = scaling.center if self._shift is None else scaling.center - self._shift
+        starts = self._starts
+        return SparseColumns(
+            center, scaling.inverse_scale, starts[:-1], starts[1:], self._rows, self._shifted.data
+        )
+
+    def estimate(self, variables: Array, scaling: Scaling, residual: Array, bounds: Bounds) -> None:
+        columns = self.columns(variables, scaling)
+        bounds.estimate[variables] = self.correlate(columns, variables, residual)
+        bounds.error[variables] = 0.0
+
+    def gram(self, indices: Array, scaling: Scaling, weights: Array, y: Array) -> Array:
+        columns = self.columns(indices, scaling).take(indices)
+        scaled = self._shifted[:, indices] @ sparse.diags_array(columns.inverse_scale)
+        weighted = (sparse.diags_array(weights) @ scaled).T
+        center = columns.center * columns.inverse_scale  # the weighted mean, or zero
+        side = weighted @ y.T - np.outer(center, y @ weights)
+        corner = (weighted @ scaled).toarray() - np.outer(center, center)
+        return np.block([[corner, side], [side.T, (y * weights) @ y.T]])

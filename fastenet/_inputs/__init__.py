@@ -1,0 +1,1 @@
+"""Everything that a caller passes in is checked and converted here, and never changed."""

@@ -1,0 +1,125 @@
+"""What is given for each column, by position or by name: penalty factors, bounds and groups."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .._kernels.compiler import Array
+from . import arrays
+from .matrix import Matrix
+
+
+def _as_mapping(values: Any, X: Matrix | None) -> Mapping[Any, Any] | None:
+    """A dict, or a pandas Series whose index says more than position does."""
+    if isinstance(values, Mapping):
+        return values
+    if not hasattr(getattr(values, "index", None), "equals") or values.ndim != 1:
+        return None
+    keys = values.index.tolist()
+    if X is not None and X.encoding is None and any(isinstance(key, str) for key in keys):
+        return None  # X has no names to match
+    is_named = (
+        X is not None and X.encoding is not None and set(map(str, keys)) <= set(X.encoding.columns)
+    )
+    return dict(values.items()) if is_named or keys != list(range(len(keys))) else None
+
+
+def _features_by_name(X: Matrix, keys: Any, option: str) -> list[Any]:
+    """A categorical column's name stands for all its indicators. Arrays have positions."""
+    p, encoding = X.data.shape[1], X.encoding
+    known: dict[str, Any] = {}
+    if encoding is not None:
+        known = dict(zip(encoding.feature_names, range(p)))
+        for name, stop, width in zip(encoding.columns, np.cumsum(encoding.widths), encoding.widths):
+            if name in encoding.levels:
+                known[name] = slice(stop - width, stop)
+    places = []
+    for key in keys:
+        is_position = encoding is None and isinstance(key, int | np.integer) and 0 <= key < p
+        if not is_position and str(key) not in known:
+            raise ValueError(f"{option} names {key!r}, which is not a column of X")
+        places.append(key if is_position else known[str(key)])
+    return places
+
+
+def _numbers(values: Any, option: str, count: int, each: str) -> Array:
+    array = arrays.numeric(values, option).astype(float)
+    if array.shape not in ((), (count,)):
+        raise ValueError(
+            f"{option} must have one value for each of {count} {each}s; got shape {array.shape}"
+        )
+    if np.isnan(array).any():
+        raise ValueError(f"{option} has a missing value at {each} {np.isnan(array).argmax()}")
+    return np.full(count, array)
+
+
+def per_column(X: Matrix, values: Any, option: str, default: float) -> Array:
+    p, mapping = X.data.shape[1], _as_mapping(values, X)
+    if mapping is not None:
+        values = np.full(p, default)
+        for place, value in zip(_features_by_name(X, mapping, option), mapping.values()):
+            values[place] = arrays.numeric(value, option)
+    return _numbers(default if values is None else values, option, p, "column")
+
+
+def read_bounds(X: Matrix, lower: Any, upper: Any) -> tuple[Array, Array]:
+    lower = per_column(X, lower, "lower_bounds", -np.inf)
+    upper = per_column(X, upper, "upper_bounds", np.inf)
+    is_empty = (lower > upper) | (lower == np.inf) | (upper == -np.inf)
+    if is_empty.any():
+        j = int(is_empty.argmax())
+        raise ValueError(
+            f"lower_bounds must be at most upper_bounds, with a finite value between them; column "
+            f"{X.column_name(j)} has [{lower[j]:g}, {upper[j]:g}]"
+        )
+    return lower, upper
+
+
+def _read_groups(X: Matrix, groups: Any) -> tuple[Array, dict[Any, int]]:
+    """Each column's group, and the groups by label. Columns that a dict leaves out stand alone."""
+    p, encoding = X.data.shape[1], X.encoding
+    if isinstance(groups, str):
+        if groups != "categories" or encoding is None:
+            raise ValueError(f"groups={groups!r} needs to be 'categories', with X a data frame")
+        codes = np.repeat(np.arange(len(encoding.columns)), encoding.widths)
+        return codes, {name: g for g, name in enumerate(encoding.columns)}
+    mapping = _as_mapping(groups, X)
+    names, codes = arrays.labels(groups if mapping is None else list(mapping.values()), "groups")
+    known = {label: g for g, label in enumerate(names.tolist())}
+    if mapping is None:
+        if codes.shape != (p,):
+            raise ValueError(
+                f"groups must have one label for each of {p} columns; got shape {codes.shape}"
+            )
+        return codes, known
+    named = np.full(p, -1)
+    for place, code in zip(_features_by_name(X, mapping, "groups"), codes):
+        named[place] = code
+    alone = np.flatnonzero(named < 0)
+    named[alone] = len(known) + np.arange(alone.size)
+    if encoding is not None:
+        known = {encoding.feature_names[j]: named[j] for j in alone} | known
+    return named, known
+
+
+def read_penalty(X: Matrix, groups: Any, factor: Any) -> tuple[Array | None, Array]:
+    """The groups, or None if every column stands alone, and one factor a group or column."""
+    if groups is None:
+        codes, factor = None, per_column(X, factor, "penalty_factor", 1.0)
+    else:
+        codes, known = _read_groups(X, groups)
+        default, mapping = np.sqrt(np.bincount(codes)), _as_mapping(factor, None)
+        for label, value in (mapping or {}).items():
+            if label not in known and str(label) not in known:
+                raise ValueError(f"penalty_factor names {label!r}, which is not one of the groups")
+            default[known[label if label in known else str(label)]] = arrays.numeric(
+                value, "penalty_factor"
+            )
+        given = default if factor is None or mapping is not None else factor
+        factor = _numbers(given, "penalty_factor", default.size, "group")
+        if default.size == codes.size:
+            codes, factor = None, factor[codes]
+    if factor.min() < 0:
+        raise ValueError(f"penalty_factor must be in [0, inf]; entry {factor.argmin()} is negative")
+    return codes, factor

@@ -1,0 +1,121 @@
+"""A fitting call's arguments, checked and gathered."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._families.registry import find_family
+from .._kernels.compiler import Array
+from .._runtime import Runtime
+from .._solver.path import Grid
+from .._solver.problem import Specification
+from . import arrays
+from .matrix import Matrix, read_matrix
+from .options import choice, flag, integer, number, refuse, with_defaults
+from .per_column import read_bounds, read_penalty
+from .response import read_offset, read_response, read_weights
+
+
+@dataclass(frozen=True)
+class Request:
+    X: Matrix
+    spec: Specification
+    weights: Array
+    classes: Array | None
+    runtime: Runtime
+    options: dict[str, Any]
+
+    def grid(self, l1_ratios: Sequence[float] = ()) -> Grid:
+        options, spec = self.options, self.spec
+        lambdas = options["lambdas"]
+        if lambdas is not None:
+            refuse(options, ("n_lambdas", "lambda_min_ratio"), "together with lambdas")
+        if isinstance(lambdas, str):
+            return self._knots(lambdas, {spec.l1_ratio, *l1_ratios})
+        if lambdas is not None:
+            return Grid.of(read_lambdas(lambdas))
+        is_penalized = (spec.penalty_factor > 0) & np.isfinite(spec.penalty_factor)
+        if not is_penalized.any():
+            raise ValueError(
+                "No column is penalized, as every penalty_factor is 0 or inf, so there is no "
+                "lambda at which a grid could start. Pass lambdas, or call fit with lam=0."
+            )
+        depth = options["lambda_min_ratio"]
+        if depth is None:
+            depth = 0.01 if self.is_wide() else 1e-4
+        count = integer(options["n_lambdas"], "n_lambdas", 1)
+        self.runtime.require(1e3 * count, f"A grid of {count:,} lambdas", "lower n_lambdas")
+        return Grid(None, count, number(depth, "lambda_min_ratio", 0, 1, "(]"))
+
+    def observations(self) -> float:
+        """Whole weights count as repeated rows. Other weights only say how much each row matters."""
+        weights = self.weights
+        return float(np.count_nonzero(weights) if (weights % 1).any() else weights.sum())
+
+    def is_wide(self) -> bool:
+        return bool(self.observations() < np.isfinite(self.spec.column_factor).sum())
+
+    def _knots(self, word: str, l1_ratios: set[float]) -> Grid:
+        choice(word, "lambdas, as a word,", ["knots"])
+        spec = self.spec
+        is_lasso = spec.family.is_quadratic and spec.n_responses == 1 and l1_ratios == {1}
+        if not is_lasso or spec.groups is not None or np.isfinite([spec.lower, spec.upper]).any():
+            raise ValueError(
+                "lambdas='knots' needs the Gaussian lasso: family='gaussian' and l1_ratio=1, "
+                "without groups or bounds"
+            )
+        return Grid(depth=0.0, knots=True)
+
+
+def read_lambdas(lambdas: Any) -> Array:
+    values = np.atleast_1d(arrays.finite(lambdas, "lambdas", largest=1e300))
+    if values.ndim != 1 or not values.size:
+        raise ValueError(
+            f"lambdas must be a list with at least one value; got shape {values.shape}"
+        )
+    if values.min() < 0:
+        raise ValueError(f"lambdas must be in [0, inf); got the negative {values.min():g}")
+    return np.sort(values)[::-1].copy()
+
+
+def read_request(X: Any, y: Any, given: Mapping[str, Any]) -> Request:
+    options = with_defaults(given)
+    threads, max_active = options["n_threads"], options["max_active"]
+    runtime = Runtime(
+        None if threads is None else integer(threads, "n_threads", 1),
+        number(options["memory_budget"], "memory_budget", 2**20),
+        choice(options["progress"], "progress", ("auto", True, False)),
+    )
+    family = find_family(options["family"], options["ties"])
+    matrix = read_matrix(X, runtime)
+    response = read_response(matrix, y, family, options["strata"])
+    weights = read_weights(matrix, options["sample_weight"])
+    family.check(response.y, weights)
+    groups, factor = read_penalty(matrix, options["groups"], options["penalty_factor"])
+    lower, upper = read_bounds(matrix, options["lower_bounds"], options["upper_bounds"])
+    spec = Specification(
+        family=family,
+        y=response.y,
+        offset=read_offset(matrix, options["offset"], response.count),
+        n_responses=response.count,
+        l1_ratio=number(options["l1_ratio"], "l1_ratio", 0, 1, "[]"),
+        standardize=flag(options["standardize"], "standardize"),
+        fit_intercept=flag(options["fit_intercept"], "fit_intercept"),
+        penalty_factor=factor,
+        groups=groups,
+        lower=lower,
+        upper=upper,
+        tol=number(options["tol"], "tol", 0, ends="()"),
+        refit=flag(options["refit"], "refit"),
+        max_active=None if max_active is None else integer(max_active, "max_active", 0),
+    )
+    if spec.is_grouped and np.isfinite([lower, upper]).any():
+        raise ValueError(
+            "lower_bounds and upper_bounds are not supported together with groups, or with a "
+            "family that groups the responses"
+        )
+    if not spec.is_grouped and (np.isinf(factor) & ((lower > 0) | (upper < 0))).any():
+        raise ValueError("penalty_factor=inf leaves a column at 0, which its bounds exclude")
+    return Request(matrix, spec, weights, response.classes, runtime, options)

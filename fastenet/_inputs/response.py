@@ -1,0 +1,106 @@
+"""What is given for each row: y in each family's form, weights, offsets and strata."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._families.cox import Cox
+from .._families.protocol import Family
+from .._kernels.compiler import Array
+from . import arrays
+from .frames import is_frame
+from .matrix import Matrix
+
+
+class Response(NamedTuple):
+    y: Array  # one row a response; for Cox, the time, the event and the stratum
+    count: int = 1  # of linear predictors
+    classes: Array | None = None  # or the names of several responses, or of Cox's strata
+
+
+def read_response(X: Matrix, y: Any, family: Family, strata: Any) -> Response:
+    if y is None:
+        raise TypeError("y is required; got None")
+    X.require_aligned(y, "y")
+    if isinstance(family, Cox):
+        return _survival(X, y, strata)
+    if strata is not None:
+        raise ValueError(f"strata applies only to family='cox'; got family={family!r}")
+    n, shape = X.data.shape[0], arrays.as_array(y, "y").shape
+    is_table = len(shape) == 2 and (shape[1] > 1 or not family.is_classifier)
+    if family.is_multiple and (is_table or not family.is_classifier):
+        table = arrays.finite(y, "y")
+        if table.ndim not in (1, 2) or len(table) != n or not table.size:
+            raise ValueError(f"y must have shape ({n}, K), with a row for each of X's; got {shape}")
+        table = np.ascontiguousarray(table.reshape(n, -1).T)
+        if family.is_classifier and not ((table >= 0).all() and np.allclose(table.sum(axis=0), 1)):
+            raise ValueError("y must hold labels, or rows of class proportions that sum to 1")
+        names = getattr(y, "column_names", None) or y.columns if is_frame(y) else range(len(table))
+        if family.is_classifier:
+            table /= table.sum(axis=0)
+        return Response(table, len(table), np.array(list(names)))
+    if not family.is_classifier:
+        return Response(X.per_row(y, "y")[None])
+    classes, codes = X.labels_per_row(y, "y")
+    if family.is_multiple:
+        if classes.size > n / 2 and classes.dtype.kind == "f" and (classes % 1).any():
+            raise ValueError("y must hold classes for family 'multinomial', but is continuous")
+        return Response((codes == np.arange(classes.size)[:, None]) * 1.0, classes.size, classes)
+    is_number = classes.dtype.kind in "biuf"
+    if is_number:
+        arrays.finite(classes[codes], "y")
+    if is_number and (classes.size != 2 or (classes.min() >= 0 and classes.max() <= 1)):
+        is_whole = classes.size == 2 and not (classes % 1).any()
+        return Response(
+            classes[codes][None] * 1.0, 1, np.sort(classes) if is_whole else np.arange(2)
+        )
+    if classes.size > 2:
+        raise ValueError(f"y has {classes.size} classes; use family='multinomial' for more than 2")
+    return Response(codes[None] * 1.0, 1, classes)
+
+
+def _survival(X: Matrix, y: Any, strata: Any) -> Response:
+    n = X.data.shape[0]
+    is_pair = isinstance(y, tuple) or (isinstance(y, list) and n != 2)
+    if is_pair and len(y) == 2:
+        time, event = X.per_row(y[0], "y's time"), X.per_row(y[1], "y's event")
+    else:
+        table = arrays.finite(y, "y")
+        if table.shape != (n, 2):
+            raise ValueError(
+                f"y must be (time, event) for family 'cox': a pair of arrays or shape ({n}, 2); "
+                f"got shape {table.shape}"
+            )
+        time, event = table.T
+    names, codes = (None, np.zeros(n)) if strata is None else X.labels_per_row(strata, "strata")
+    return Response(np.array([time, event, codes], float), 1, names)
+
+
+def read_weights(X: Matrix, sample_weight: Any) -> Array:
+    """As given, not yet divided by their sum."""
+    if sample_weight is None:
+        return np.ones(X.data.shape[0])
+    X.require_aligned(sample_weight, "sample_weight")
+    weights = arrays.finite(sample_weight, "sample_weight", largest=1e300)
+    weights = arrays.one_a_row(weights, "sample_weight", X.data.shape[0])
+    if weights.min() < 0:
+        row = int((weights < 0).argmax())
+        raise ValueError(
+            f"sample_weight must be at least 0; row {row} is negative ({weights[row]:g})"
+        )
+    if not weights.any():
+        raise ValueError("sample_weight is zero in every row; at least one must be positive")
+    return weights * (weights > 1e-200 * weights.max())
+
+
+def read_offset(X: Matrix, offset: Any, count: int) -> Array | None:
+    """With shape (responses, rows)."""
+    if offset is None:
+        return None
+    if count == 1 or np.ndim(offset) < 2:
+        return np.tile(X.per_row(offset, "offset"), (count, 1))
+    X.require_aligned(offset, "offset")
+    table, shape = arrays.finite(offset, "offset"), (X.data.shape[0], count)
+    if table.shape != shape:
+        raise ValueError(f"offset must have shape {shape} or ({shape[0]},); got {table.shape}")
+    return np.ascontiguousarray(table.T)

@@ -1,0 +1,210 @@
+"""Products with columns z_j = (x_j - center_j) * inverse_scale_j, which are never stored as such.
+
+With K responses, variable v = k * p + j is column j in response k.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .compiler import Array, helper, kernel, method
+
+_ROWS_IN_CACHE = 1024
+
+
+class DenseColumns(NamedTuple):
+    """Column j is `values[row_of[j]]`, in the dtype of X."""
+
+    center: Array
+    inverse_scale: Array
+    row_of: Array
+    values: Array
+
+    def take(self, indices: Array) -> "DenseColumns":
+        return DenseColumns(*(each[indices] for each in self[:3]), self.values)  # type: ignore[call-arg]
+
+    @method
+    def dot(self, j: int, vector: Array, total: float) -> float:
+        """z_j . vector, given the sum of the vector."""
+        x, center = self.values[self.row_of[j]], self.center[j]
+        product = 0.0
+        for i in range(x.size):
+            product += (x[i] - center) * vector[i]
+        return product * self.inverse_scale[j]
+
+    @method
+    def add(self, j: int, factor: float, weights: Array | None, vector: Array) -> float:
+        """Add factor * weights * z_j, except for the multiple of `weights` that is returned."""
+        x, center = self.values[self.row_of[j]], self.center[j]
+        factor *= self.inverse_scale[j]
+        for i in range(x.size):
+            vector[i] += (x[i] - center) * (factor if weights is None else factor * weights[i])
+        return 0.0
+
+    @method
+    def square(self, j: int, weights: Array, total: float) -> float:
+        """weights . z_j^2, given the sum of the weights."""
+        x, center, scale = self.values[self.row_of[j]], self.center[j], self.inverse_scale[j]
+        result = 0.0
+        for i in range(x.size):
+            result += weights[i] * ((x[i] - center) * scale) ** 2
+        return result
+
+    @method
+    def cross(self, indices: Array, vectors: Array, places: Array, out: Array) -> None:
+        for start in range(0, vectors.shape[1], _ROWS_IN_CACHE):
+            for first in range(0, indices.size, 4):
+                _cross_four(self, indices, first, start, vectors, places, out)
+
+
+@helper
+def _cross_four(
+    columns: DenseColumns,
+    indices: Array,
+    first: int,
+    start: int,
+    vectors: Array,
+    places: Array,
+    out: Array,
+) -> None:
+    """Four columns against three vectors at a time: twelve sums fill the registers of AVX2."""
+    rows = slice(start, start + _ROWS_IN_CACHE)
+    last, last_vector = indices.size - 1, vectors.shape[0] - 1
+    ja, jb = indices[first], indices[min(first + 1, last)]
+    jc, jd = indices[min(first + 2, last)], indices[min(first + 3, last)]
+    values, row_of, center = columns.values, columns.row_of, columns.center
+    xa, xb = values[row_of[ja]][rows], values[row_of[jb]][rows]
+    xc, xd = values[row_of[jc]][rows], values[row_of[jd]][rows]
+    ma, mb, mc, md = center[ja], center[jb], center[jc], center[jd]
+    for v in range(0, vectors.shape[0], 3):
+        r, s = vectors[v][rows], vectors[min(v + 1, last_vector)][rows]
+        t = vectors[min(v + 2, last_vector)][rows]
+        ar = br = cr = dr = as_ = bs = cs = ds = at = bt = ct = dt = 0.0
+        for i in range(xa.size):
+            a, b, c, d = xa[i] - ma, xb[i] - mb, xc[i] - mc, xd[i] - md
+            ri, si, ti = r[i], s[i], t[i]
+            ar, br, cr, dr = ar + a * ri, br + b * ri, cr + c * ri, dr + d * ri
+            as_, bs, cs, ds = as_ + a * si, bs + b * si, cs + c * si, ds + d * si
+            at, bt, ct, dt = at + a * ti, bt + b * ti, ct + c * ti, dt + d * ti
+        sums = (ar, br, cr, dr, as_, bs, cs, ds, at, bt, ct, dt)
+        for k in range(min(4, indices.size - first)):
+            scale, place = columns.inverse_scale[indices[first + k]], places[first + k]
+            for w in range(min(3, vectors.shape[0] - v)):
+                out[v + w, place] += sums[4 * w + k] * scale
+
+
+class SparseColumns(NamedTuple):
+    """Column j is `values[start[j]:stop[j]]` at those `rows`; its centring stays implicit."""
+
+    center: Array
+    inverse_scale: Array
+    start: Array
+    stop: Array
+    rows: Array
+    values: Array
+
+    def take(self, indices: Array) -> "SparseColumns":
+        return SparseColumns(*(each[indices] for each in self[:4]), self.rows, self.values)  # type: ignore[call-arg]
+
+    @method
+    def dot(self, j: int, vector: Array, total: float) -> float:
+        product = 0.0
+        entry, stop = self.start[j], self.stop[j]
+        while entry < stop:
+            product += self.values[entry] * vector[self.rows[entry]]
+            entry += np.uint64(1)
+        return (product - self.center[j] * total) * self.inverse_scale[j]
+
+    @method
+    def add(self, j: int, factor: float, weights: Array | None, vector: Array) -> float:
+        factor *= self.inverse_scale[j]
+        for entry in range(self.start[j], self.stop[j]):
+            i = self.rows[entry]
+            vector[i] += self.values[entry] * (factor if weights is None else factor * weights[i])
+        return -factor * self.center[j]
+
+    @method
+    def square(self, j: int, weights: Array, total: float) -> float:
+        center, scale, result = self.center[j], self.inverse_scale[j], 0.0
+        for entry in range(self.start[j], self.stop[j]):
+            weight = weights[self.rows[entry]]
+            result += weight * ((self.values[entry] - center) * scale) ** 2
+            total -= weight
+        return result + max(total, 0.0) * (center * scale) ** 2
+
+    @method
+    def cross(self, indices: Array, vectors: Array, places: Array, out: Array) -> None:
+        for v in range(vectors.shape[0]):
+            vector = vectors[v]
+            total = sum_of(vector)
+            for k in range(indices.size):
+                out[v, places[k]] += self.dot(indices[k], vector, total)
+
+
+Columns = DenseColumns | SparseColumns
+
+
+@helper
+def sum_of(vector: Array) -> float:
+    total = 0.0
+    for i in range(vector.size):
+        total += vector[i]
+    return total
+
+
+@helper
+def shift(vector: Array, amount: float) -> None:
+    for i in range(vector.size):
+        vector[i] += amount
+
+
+@kernel
+def cross(columns: Columns, indices: Array, vectors: Array, places: Array, out: Array) -> None:
+    """out[v, places[k]] += z_{indices[k]} . vectors[v]"""
+    columns.cross(indices, vectors, places, out)
+
+
+@kernel
+def correlate(columns: Columns, variables: Array, residual: Array, out: Array) -> None:
+    """out[s] = the product of variable s with its response's row of `residual`."""
+    p = columns.center.size
+    for k in range(residual.shape[0]):
+        vector = residual[k]
+        total = sum_of(vector)
+        for s in range(variables.size):
+            j = variables[s] - k * p
+            if 0 <= j < p:
+                out[s] = columns.dot(j, vector, total)
+
+
+@kernel
+def combine(columns: Columns, variables: Array, coef: Array, out: Array) -> None:
+    """out += Z coef, with one row a response."""
+    p = columns.center.size
+    for k in range(out.shape[0]):
+        constant = 0.0
+        for s in range(variables.size):
+            j = variables[s] - k * p
+            if 0 <= j < p and coef[s] != 0.0:
+                constant += columns.add(j, coef[s], None, out[k])
+        shift(out[k], constant)
+
+
+@kernel
+def expand(columns: Columns, indices: Array, out: Array) -> None:
+    """out[k] += z_{indices[k]}"""
+    for k in range(indices.size):
+        shift(out[k], columns.add(indices[k], 1.0, None, out[k]))
+
+
+@kernel
+def recentre(columns: Columns, response: Array, weights: Array, centred: bool, out: Array) -> None:
+    """Centre each column under its response's weights, if asked, and put its square in `out`."""
+    for k in range(weights.shape[0]):
+        total = sum_of(weights[k])
+        for j in range(response.size):
+            if response[j] == k:
+                scale = columns.inverse_scale[j]
+                if centred and scale > 0.0:
+                    columns.center[j] += columns.dot(j, weights[k], total) / total / scale
+                out[j] = columns.square(j, weights[k], total)

@@ -1,0 +1,84 @@
+"""The decorators through which everything is compiled, and the cache behind them."""
+
+import contextlib
+import functools
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.core import caching, types
+from numba.extending import overload_method, register_jitable
+
+Array = np.ndarray[Any, np.dtype[Any]]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Reassociation lets sums vectorize and, unlike full fastmath, keeps NaN and inf meaningful.
+# Without Numba's runtime, slicing an array in a hot loop costs no atomic reference count.
+_FLAGS: dict[str, Any] = {
+    "fastmath": {"reassoc", "contract"},
+    "error_model": "numpy",
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+}
+
+_SOURCE_STAMP = hashlib.sha256(
+    b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))
+).digest()
+
+
+class _FilePerSignature:
+    """Cache files that go stale with any kernel's source, and that no two signatures share.
+
+    Numba's own index misses a change to a callee in another file, and two cold processes can
+    write different signatures to the same numbered file.
+    """
+
+    def __init__(self, folder: str, name: str) -> None:
+        self.folder, self.name = folder, name
+
+    def _file(self, key: Any) -> Any:
+        identity = repr((key[:2], numba.config.BOUNDSCHECK))
+        suffix = hashlib.sha256(identity.encode()).hexdigest()[:16]
+        return caching.IndexDataCacheFile(self.folder, f"{self.name}.{suffix}", _SOURCE_STAMP)
+
+    def load(self, key: Any) -> Any:
+        return self._file(key).load(_SOURCE_STAMP)
+
+    def save(self, key: Any, compiled: Any) -> None:
+        self._file(key).save(_SOURCE_STAMP, compiled)
+
+
+def kernel(function: Function) -> Function:
+    """Compile an entry point: callable from Python, cached on disk, and free of the GIL."""
+    compiled = numba.njit(nogil=True, **_FLAGS)(function)
+    with contextlib.suppress(RuntimeError):  # no writable cache folder: compile in each process
+        compiled.enable_caching()
+        cache = compiled._cache
+        cache._cache_file = _FilePerSignature(cache.cache_path, cache._impl.filename_base)
+    return cast(Function, compiled)
+
+
+def helper(function: Function) -> Function:
+    """Compile a function that only kernels call."""
+    return cast(Function, register_jitable(**_FLAGS)(function))
+
+
+_method_names: set[str] = set()
+
+
+def method(function: Function) -> Function:
+    """Let kernels call a NamedTuple's method, chosen by type at compile time and inlined."""
+    name = function.__name__
+    if name not in _method_names:
+        _method_names.add(name)
+
+        @functools.wraps(function)
+        def choose(owner: Any, *_: Any) -> Any:
+            return getattr(owner.instance_class, name, None)
+
+        flags = {**_FLAGS, "forceinline": True}
+        overload_method(types.BaseNamedTuple, name, jit_options=flags, strict=False)(choose)
+    return function

@@ -1,0 +1,137 @@
+"""The first pass over X: weighted moments, transposition and the int8 sketch."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .columns import sum_of
+from .compiler import Array, helper, kernel
+from .native import prefetch
+
+
+class Sketch(NamedTuple):
+    """x_j = origin_j + step_j * codes[j] + e_j, where ||e_j|| = error_j.
+
+    `norm` bounds ||step_j * codes[j]||.
+    """
+
+    codes: Array
+    origin: Array
+    step: Array
+    error: Array
+    norm: Array
+
+
+@kernel
+def gather(rows: Array, indices: Array, out: Array) -> None:
+    """out[k] = rows[:, indices[k]], eight rows at a time so that each write fills a cache line."""
+    n, p = rows.shape
+    flat, whole = np.uint64(p), n - n % 8
+    for i in range(0, whole, 8):
+        band = rows[i : i + 8]
+        line = -1
+        for k in range(indices.size):
+            j = np.uint64(indices[k])
+            if indices[k] * rows.itemsize >> 6 != line:
+                line = indices[k] * rows.itemsize >> 6
+                for r in range(8, 16):
+                    prefetch(band, np.uint64(r) * flat + j)
+            target = out[k][i:]
+            for r in range(8):
+                target[r] = band[r, j]
+    for i in range(whole, n):
+        for k in range(indices.size):
+            out[k, i] = rows[i, indices[k]]
+
+
+@helper
+def _shifted_moments(x: Array, weights: Array, anchor: float, unit: float) -> tuple[float, float]:
+    first = second = 0.0
+    for i in range(x.size):
+        difference = (x[i] - anchor) * unit
+        weighted = weights[i] * difference
+        first += weighted
+        second += weighted * difference
+    return first, second
+
+
+@helper
+def _moments(x: Array, weights: Array, anchor: float, absent: float) -> tuple[float, float]:
+    """Mean and deviation of `x`, plus zeros of total weight `absent`.
+
+    `anchor` is the value in the heaviest row. Sums about it lose little to cancellation, and
+    are exactly zero for a column that is constant where the weights are positive.
+    """
+    size = 1.0
+    first, second = _shifted_moments(x, weights, anchor, size)
+    if not 1e-250 < second + absent * anchor * anchor < 1e250:  # the squares left the range
+        size = abs(anchor) if absent > 0.0 else 0.0
+        for i in range(x.size):
+            if weights[i] > 0.0:
+                size = max(size, abs(x[i] - anchor))
+        if size < 1e-300:
+            return anchor + 0.0 * first, 0.0  # the product carries a NaN or inf through
+        first, second = _shifted_moments(x, weights, anchor, 1.0 / size)
+    if absent > 0.0:
+        first -= absent * (anchor / size)
+        second += absent * (anchor / size) ** 2
+    return anchor + first * size, np.sqrt(max(second - first * first, 0.0)) * size
+
+
+@kernel
+def dense_moments(
+    tile: Array, first: int, weights: Array, heaviest: Array, mean: Array, deviation: Array
+) -> None:
+    """Moments of columns first, first + 1, ... (the rows of `tile`) under each row of `weights`."""
+    for k in range(tile.shape[0]):
+        x = tile[k]
+        for f in range(weights.shape[0]):
+            mean[f, first + k], deviation[f, first + k] = _moments(
+                x, weights[f], np.float64(x[heaviest[f]]), 0.0
+            )
+
+
+@kernel
+def sparse_moments(
+    starts: Array, rows: Array, values: Array, weights: Array, scratch: Array, out: Array
+) -> None:
+    """out[0], out[1] = the mean and deviation of each CSC column."""
+    total, heaviest, weighted_rows = sum_of(weights), 0, 0
+    for i in range(weights.size):
+        weighted_rows += weights[i] > 0.0
+        if weights[i] > weights[heaviest]:
+            heaviest = i
+    for j in range(starts.size - 1):
+        x, where = values[starts[j] : starts[j + 1]], rows[starts[j] : starts[j + 1]]
+        anchor, present = 0.0, 0
+        for entry in range(x.size):
+            scratch[entry] = weights[where[entry]]
+            present += scratch[entry] > 0.0
+            if where[entry] == heaviest:
+                anchor = x[entry]
+        absent = max(total - sum_of(scratch[: x.size]), 0.0) if present < weighted_rows else 0.0
+        out[0, j], out[1, j] = _moments(x, scratch, anchor, absent)
+
+
+@kernel
+def quantize(tile: Array, first: int, origins: Array, sketch: Sketch) -> None:
+    """Fill the sketch for columns first, first + 1, ..., which are the rows of `tile`."""
+    for k in range(tile.shape[0]):
+        j = first + k
+        x, codes, origin = tile[k], sketch.codes[j], origins[j]
+        # Non-negative floats order like their bits, and an integer maximum vectorizes.
+        largest = np.int64(0)
+        for i in range(x.size):
+            largest = max(largest, np.float64(abs(x[i] - origin)).view(np.int64))
+        step = max(np.int64(largest).view(np.float64) / 127.0, 1e-300)
+        inverse, error, norm = 1.0 / step, np.float32(0.0), np.float32(0.0)
+        for i in range(x.size):
+            exact = np.float32((x[i] - origin) * inverse)
+            code = np.rint(exact)
+            codes[i] = np.int8(np.int32(code))
+            error += (exact - code) * (exact - code)
+            norm += code * code
+        margin = 1.0 + 2e-7 * x.size  # these sums, and each entry, were rounded to float32
+        sketch.origin[j], sketch.step[j] = origin, step
+        sketch.norm[j] = np.sqrt(norm * margin) * step
+        sketch.error[j] = np.sqrt(error * margin) * step * (1.0 + 1e-6) + 2e-7 * sketch.norm[j]

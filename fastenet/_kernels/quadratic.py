@@ -1,0 +1,83 @@
+"""Two ways to hold a quadratic on the working set. Coordinate descent runs on either.
+
+`slope(s)` is minus the gradient in slot s, and `move(s, change)` accounts for a change to that
+coefficient. `state` is affine in the coefficients, so that momentum can extrapolate it.
+"""
+
+from typing import NamedTuple
+
+from .columns import Columns
+from .compiler import Array, kernel, method
+
+
+class Covariance(NamedTuple):
+    """Covariance updates: `state` holds every slope, and a move costs one row of `gram`."""
+
+    state: Array
+    gram: Array
+
+    @method
+    def slope(self, s: int) -> float:
+        return self.state[s]
+
+    @method
+    def curvature(self, s: int) -> float:
+        return self.gram[s, s]
+
+    @method
+    def move(self, s: int, change: float) -> None:
+        row, gradient = self.gram[s], self.state
+        for t in range(gradient.size):
+            gradient[t] -= change * row[t]
+
+
+class Residual(NamedTuple):
+    """Residual updates, where the Gram matrix does not pay.
+
+    `state` is the flat `residual`, whose rows end with their own sum. Each column is centred under
+    `weights`, so the multiple of `weights` that a sparse move leaves out changes no slope.
+    """
+
+    state: Array
+    residual: Array
+    columns: Columns
+    response: Array
+    diagonal: Array
+    weights: Array
+    weight_sums: Array
+
+    @method
+    def slope(self, s: int) -> float:
+        residual = self.residual[self.response[s]]
+        return self.columns.dot(s, residual, residual[-1])
+
+    @method
+    def curvature(self, s: int) -> float:
+        return self.diagonal[s]
+
+    @method
+    def move(self, s: int, change: float) -> None:
+        k = self.response[s]
+        residual = self.residual[k]
+        left_out = self.columns.add(s, -change, self.weights[k], residual)
+        residual[-1] -= left_out * self.weight_sums[k]
+
+
+Quadratic = Covariance | Residual
+
+
+@kernel
+def mirror(gram: Array, start: int, stop: int) -> None:
+    """Copy rows start..stop of the lower triangle into the upper one."""
+    for s in range(stop):
+        for t in range(max(start, s + 1), stop):
+            gram[s, t] = gram[t, s]
+
+
+@kernel
+def compact(gram: Array, kept: Array) -> None:
+    """Move the kept rows and columns, which ascend, to the top left corner."""
+    for s in range(kept.size):
+        source, target = gram[kept[s]], gram[s]
+        for t in range(kept.size):
+            target[t] = source[kept[t]]

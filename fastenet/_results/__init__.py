@@ -1,0 +1,1 @@
+"""The immutable values that calls return, and their tables, plots and files."""

@@ -1,0 +1,40 @@
+"""The Cox model's baseline hazard, and survival curves from it."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .._inputs import arrays
+from .._kernels.compiler import Array
+from .value import Value
+
+
+@dataclass(frozen=True, eq=False)
+class Hazard(Value):
+    """`log_jumps` has a row for each lambda, and a column for each stratum's each event time."""
+
+    strata: Array
+    times: Array
+    log_jumps: Array
+
+    def at(self, index: Any) -> "Hazard":
+        return replace(self, log_jumps=self.log_jumps[index])
+
+    def survival(self, eta: Array, times: Any, strata: Any, known: Array | None) -> Array:
+        """From `eta` (n, L), the chances (n, L, T) of outliving each time."""
+        if (strata is None) != (known is None):
+            raise ValueError("strata must be given if, and only if, the model was fitted with them")
+        times = np.unique(self.times) if times is None else np.ravel(arrays.finite(times, "times"))
+        codes = np.zeros(len(eta), int)
+        if known is not None:
+            codes = arrays.one_a_row(arrays.places_in(known, strata, "strata"), "strata", len(eta))
+        out = np.empty((*eta.shape, times.size))
+        for code in np.unique(codes):
+            own = self.strata == code
+            jumps = np.pad(self.log_jumps[:, own], ((0, 0), (1, 0)), constant_values=-np.inf)
+            steps = np.searchsorted(self.times[own], times, side="right")
+            log_hazard = np.logaddexp.accumulate(jumps, axis=1)[:, steps]
+            total = eta[codes == code, :, None] + log_hazard
+            out[codes == code] = np.exp(-np.exp(np.minimum(total, 700.0)))
+        return out

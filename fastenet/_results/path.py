@@ -1,0 +1,346 @@
+"""A path of fits, and the model at one lambda."""
+
+import operator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from .._inputs.options import choice, number
+from .._kernels.compiler import Array
+from . import plots
+from .hazard import Hazard
+from .setup import Setup
+from .table import Table
+from .value import Result
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Kind = Literal["response", "link", "class", "survival"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Path(Result):
+    """The fits at decreasing `lambdas`. `path[i]` is the `Model` at one of them.
+
+    `kkt_violation` is the certificate. `unique` is False where an unpenalized fit has many
+    solutions or no finite one. `refitted` is None unless the call had `refit=True`.
+    """
+
+    setup: Setup
+    lambdas: Array
+    flat_coef: sparse.csr_array  # (L, K * p)
+    flat_intercept: Array  # (L, K)
+    deviance_ratio: Array
+    kkt_violation: Array
+    unique: Array
+    hazard: Hazard | None
+    refitted: "Path | None"
+
+    @property
+    def coef(self) -> Any:
+        """A SciPy sparse array, (L, p) or (L, K, p), in the units of X."""
+        if not self.setup.family.is_multiple:
+            return self.flat_coef.copy()  # SciPy lets any holder change a sparse array's structure
+        return self.flat_coef.tocoo(copy=True).reshape(
+            (*self.flat_intercept.shape, self.setup.scale.size)
+        )
+
+    @property
+    def intercept(self) -> Array:
+        return self.flat_intercept if self.setup.family.is_multiple else self.flat_intercept[:, 0]
+
+    @property
+    def feature_names(self) -> tuple[str, ...] | None:
+        """A frame's column names, with one for each indicator. None for an array."""
+        return self.setup.feature_names
+
+    @cached_property
+    def _sizes(self) -> sparse.csr_array:
+        """(L, p): each column's coefficient, or the norm of its coefficients in several responses."""
+        coef, p = self.flat_coef, self.setup.scale.size
+        if coef.shape[1] == p:
+            return coef
+        squares = sparse.csr_array(
+            (coef.data**2, coef.indices % p, coef.indptr.copy()), (len(self), p)
+        )
+        squares.sum_duplicates()
+        return squares.sqrt()
+
+    @property
+    def n_active(self) -> Array:
+        """The number of columns with a nonzero coefficient."""
+        return np.diff(self._sizes.indptr)
+
+    def __len__(self) -> int:
+        return self.lambdas.size
+
+    def __iter__(self) -> Iterator["Model"]:
+        return (self[i] for i in range(len(self)))
+
+    def __getitem__(self, index: int) -> "Model":
+        return Model(self._take([range(len(self))[operator.index(index)]]))
+
+    def _take(self, rows: list[int]) -> "Path":
+        hazard, refitted = self.hazard, self.refitted
+        names = (
+            "lambdas",
+            "flat_coef",
+            "flat_intercept",
+            "deviance_ratio",
+            "kkt_violation",
+            "unique",
+        )
+        return replace(
+            self,
+            hazard=hazard and hazard.at(rows),
+            refitted=None if refitted is None else refitted._take(rows),
+            **{name: getattr(self, name)[rows] for name in names},
+        )
+
+    def predict(
+        self,
+        X: Any,
+        offset: ArrayLike | None = None,
+        kind: Kind = "response",
+        *,
+        times: ArrayLike | None = None,
+        strata: ArrayLike | None = None,
+    ) -> Array:
+        """Predictions of shape (n, L), or (n, L, K). A frame's columns are found by name.
+
+        `kind` is "response" (the mean, a probability, or Cox's relative risk), "link" or "class".
+        For Cox, "survival" gives curves (n, L, T) at `times`, by default the fit's event times.
+        """
+        choice(kind, "kind", ("response", "link", "class", "survival"))
+        if kind != "survival":
+            if times is not None or strata is not None:
+                raise ValueError("times and strata apply only to kind='survival'")
+            return self.setup.predict(self.flat_coef, self.flat_intercept, X, offset, kind)
+        if self.hazard is None:
+            raise ValueError(
+                "kind='survival' needs a Cox fit or its refit, and no blend of the two"
+            )
+        return self.hazard.survival(
+            self.predict(X, offset, "link"), times, strata, self.setup.classes
+        )
+
+    def relaxed(self, gamma: float) -> "Path":
+        """gamma * this path + (1 - gamma) * its refit."""
+        gamma, refit = number(gamma, "gamma", 0, 1, "[]"), self.refitted
+        if refit is None:
+            raise ValueError("relaxed needs a fit with refit=True")
+        if gamma in (0, 1):
+            return self if gamma else refit
+        ratio = refit.deviance_ratio + gamma**2 * (self.deviance_ratio - refit.deviance_ratio)
+        bounds = self.setup.lower_bounds, self.setup.upper_bounds
+        is_known = self.setup.family.is_quadratic and not np.isfinite(bounds).any()
+        return Path(
+            replace(self.setup, gamma=gamma),
+            self.lambdas,
+            gamma * self.flat_coef + (1 - gamma) * refit.flat_coef,
+            gamma * self.flat_intercept + (1 - gamma) * refit.flat_intercept,
+            ratio if is_known else np.full(len(self), np.nan),  # otherwise it takes the data
+            np.maximum(self.kkt_violation, refit.kkt_violation),
+            self.unique & refit.unique,
+            None,
+            refit,
+        )
+
+    def table(self) -> Table:
+        columns = {
+            "index": np.arange(len(self)),
+            "lambda": self.lambdas,
+            "n_active": self.n_active,
+            "deviance_ratio": self.deviance_ratio,
+            "kkt_violation": self.kkt_violation,
+        }
+        if not self.unique.all():
+            columns["unique"] = self.unique
+        title = f"Path: {self.setup.describe()}, {self.setup.scale.size:,} columns"
+        return Table(title, columns, shown=12, spread=True)
+
+    def events(self) -> Table:
+        """The order in which columns enter and leave, each with a lambda at which it is zero.
+
+        With `lambdas="knots"`, that is the very lambda of the event.
+        """
+        change = (self._sizes[1:] != 0).astype(int) - (self._sizes[:-1] != 0).astype(int)
+        step, column, sign = sparse.find(change)
+        order = np.lexsort((column, step + (sign < 0) / 2))
+        step, column, leaves = step[order], column[order], sign[order] < 0
+        columns = {
+            "lambda": self.lambdas[step + leaves],
+            "event": np.where(leaves, "leaves", "enters"),
+            "term": np.array(self.setup.names(column), str),
+            "column": column,
+        }
+        return Table(f"Events on the {self.setup.describe()} path", columns)
+
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        x: Literal["lambda", "norm", "fraction", "deviance"] = "lambda",
+        *,
+        labels: int = 10,
+        least_squares: "Model | None" = None,
+    ) -> "Axes":
+        """Draw the standardized coefficients, and name the `labels` largest traces.
+
+        `x` is log lambda, the L1 norm, deviance explained, or the L1 norm as a "fraction" of that
+        of `least_squares`, which defaults to the path's last model.
+        """
+        choice(x, "x", ("lambda", "norm", "fraction", "deviance"))
+        if least_squares is not None and x != "fraction":
+            raise ValueError("least_squares applies only to x='fraction'")
+        traces = self._sizes @ sparse.diags_array(self.setup.scale)
+        norm = abs(traces).sum(axis=1)
+        end = (least_squares or self[-1]).path
+        whole = "least squares" if end.lambdas[0] == 0 else "the smallest lambda's"
+        position, title = {
+            "lambda": (self.lambdas, "lambda"),
+            "norm": (norm, "L1 norm"),
+            "fraction": (
+                norm / ((abs(end._sizes) @ end.setup.scale)[0] or 1),
+                f"L1 norm as a share of {whole}",
+            ),
+            "deviance": (self.deviance_ratio, "share of deviance explained"),
+        }[x]
+        name = "standardized coefficient" if self.setup.standardize else "coefficient"
+        name = f"norm of {name}s" if self.flat_intercept.shape[1] > 1 else name
+        return plots.traces(
+            ax, position, traces, self.n_active, self.setup.names, labels, title, name
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model(Result):
+    """The fit at one lambda, held as a `path` of length 1."""
+
+    path: Path
+
+    @property
+    def setup(self) -> Setup:
+        return self.path.setup
+
+    @property
+    def lam(self) -> float:
+        return float(self.path.lambdas[0])
+
+    @cached_property
+    def coef(self) -> Array:
+        """Dense, (p,) or (K, p), in the units of X."""
+        coef = self.path.flat_coef.toarray().reshape(-1, self.setup.scale.size)
+        coef.flags.writeable = False
+        return coef if self.setup.family.is_multiple else coef[0]
+
+    @property
+    def intercept(self) -> Any:
+        """A float, or one a response."""
+        return (
+            self.path.intercept[0]
+            if self.setup.family.is_multiple
+            else float(self.path.intercept[0])
+        )
+
+    @property
+    def active(self) -> Array:
+        """The positions of the columns with a nonzero coefficient."""
+        return np.sort(self.path._sizes.indices).astype(np.intp)
+
+    @property
+    def kkt_violation(self) -> float:
+        return float(self.path.kkt_violation[0])
+
+    @property
+    def deviance_ratio(self) -> float:
+        return float(self.path.deviance_ratio[0])
+
+    @property
+    def unique(self) -> bool:
+        return bool(self.path.unique[0])
+
+    @property
+    def feature_names(self) -> tuple[str, ...] | None:
+        return self.setup.feature_names
+
+    @property
+    def classes(self) -> Array | None:
+        """The labels behind the probabilities. The binomial predicts that of the second."""
+        return self.setup.classes if self.setup.family.is_classifier else None
+
+    @property
+    def refitted(self) -> "Model | None":
+        return None if self.path.refitted is None else Model(self.path.refitted)
+
+    def relaxed(self, gamma: float) -> "Model":
+        """gamma * this model + (1 - gamma) * its refit."""
+        return Model(self.path.relaxed(gamma))
+
+    def predict(
+        self,
+        X: Any,
+        offset: ArrayLike | None = None,
+        kind: Kind = "response",
+        *,
+        times: ArrayLike | None = None,
+        strata: ArrayLike | None = None,
+    ) -> Array:
+        """As `Path.predict`, without the axis for lambda."""
+        return self.path.predict(X, offset, kind, times=times, strata=strata)[:, 0]
+
+    def _columns(self, title: str, terms: Array) -> dict[str, Array]:
+        values = np.column_stack((self.path.flat_intercept[0], np.atleast_2d(self.coef)[:, terms]))
+        if not self.setup.family.is_multiple:
+            return {title: values[0]}
+        assert self.setup.classes is not None
+        return {f"{title} {name}": row for name, row in zip(self.setup.classes, values)}
+
+    def table(self) -> Table:
+        """The intercept and the active coefficients."""
+        active = self.active
+        title = (
+            f"Model: {self.setup.describe()} at lambda {self.lam:.6g}, {active.size:,} of "
+            f"{self.setup.scale.size:,} columns active, kkt_violation {self.kkt_violation:.1e}"
+            f"{'' if self.unique else ', not unique'}"
+        )
+        columns = {
+            "term": ["intercept", *self.setup.names(active)],
+            **self._columns("coef", active),
+        }
+        if self.refitted is not None:
+            columns |= self.refitted._columns("refit", active)
+        first = int(self.setup.family.ignores_shift)
+        return Table(title, {name: each[first:] for name, each in columns.items()})
+
+
+def compare(models: Mapping[str, Model]) -> Table:
+    """Set the models' coefficients side by side, for every term that one of them uses.
+
+    Terms are matched by name. One that a model never saw is NaN there.
+    """
+    if not (
+        isinstance(models, Mapping)
+        and models
+        and all(isinstance(m, Model) for m in models.values())
+    ):
+        raise TypeError("compare takes a dict of names and Models, such as {'lasso': cv.model()}")
+    if "term" in models:
+        raise ValueError("A model cannot be named 'term', which heads the first column")
+    places = [
+        {name: j for j, name in enumerate(each.setup.names(range(each.setup.scale.size)))}
+        for each in models.values()
+    ]
+    used = {name for each in models.values() for name in each.setup.names(each.active)}
+    terms = list(dict.fromkeys(name for place in places for name in place if name in used))
+    columns: dict[str, Any] = {"term": ["intercept", *terms]}
+    for (title, model), place in zip(models.items(), places):
+        found = np.array([place.get(term, -1) for term in terms], int)
+        for name, values in model._columns(str(title), found).items():
+            columns[name] = np.where(np.append(0, found) < 0, np.nan, values)
+    return Table("Coefficients", columns, shown=60)

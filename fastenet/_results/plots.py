@@ -1,0 +1,157 @@
+"""Drawing, from plain arrays. matplotlib is imported only here, and only when a plot is made."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import sparse
+
+from .._inputs.options import integer
+from .._kernels.compiler import Array
+from .table import plain
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_TRACES = 1000
+_AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False, "fontsize": "small"}
+
+
+def _axes(ax: "Axes | None") -> "Axes":
+    if ax is not None:
+        return ax
+    try:
+        from matplotlib import pyplot
+    except ImportError as error:
+        raise ImportError("Plots need matplotlib: install fastenet's 'plot' extra") from error
+    return pyplot.subplots(layout="constrained")[1]
+
+
+def _short(name: str) -> str:
+    name = plain(name)
+    return name if len(name) <= 28 else name[:27] + "…"
+
+
+def _lambda_axis(ax: "Axes", lambdas: Array) -> None:
+    """Logarithmic and falling, so that models grow to the right."""
+    positive = lambdas[lambdas > 0]
+    if positive.size == lambdas.size:
+        ax.set_xscale("log")
+    else:
+        ax.set_xscale("symlog", linthresh=positive.min() if positive.size else 1.0, linscale=0.3)
+    ax.xaxis.set_inverted(True)
+
+
+def _active_counts(ax: "Axes", position: Array, n_active: Array) -> None:
+    along = ax.xaxis.get_transform().transform(position)
+    targets = np.linspace(along.min(), along.max(), 7)
+    nearest = np.unique(np.abs(along - targets[:, None]).argmin(axis=1))
+    top = ax.secondary_xaxis("top")
+    top.set_xticks(position[nearest], [str(count) for count in n_active[nearest]])
+    top.minorticks_off()
+    top.set_xlabel("active columns")
+
+
+def traces(
+    ax: "Axes | None",
+    position: Array,
+    coef: sparse.csr_array,
+    n_active: Array,
+    names: Callable[[Array], list[str]],
+    labels: int,
+    x_title: str,
+    y_title: str,
+) -> "Axes":
+    labels, ax = integer(labels, "labels", 0), _axes(ax)
+    peak = np.zeros(coef.shape[1])
+    np.maximum.at(peak, coef.indices, np.abs(coef.data))
+    order = np.argsort(-peak, kind="stable")[: np.count_nonzero(peak)]
+    values = coef[:, order[: max(_MOST_TRACES, labels)]].toarray()
+    main, rest = values[:, :labels], values[:, labels:]
+    if rest.size:  # one line, broken by NaN, draws far quicker than many
+        gaps = np.full((1, rest.shape[1]), np.nan)
+        across = np.tile(np.append(position, np.nan), rest.shape[1])
+        ax.plot(across, np.vstack((rest, gaps)).T.ravel(), color="0.7", linewidth=0.6, zorder=1)
+    lines = ax.plot(position, main, marker="o" if position.size == 1 else "") if main.size else []
+    ax.axhline(0, color="0.3", linewidth=0.6)
+    if x_title == "lambda":
+        _lambda_axis(ax, position)
+    ax.margins(x=0)
+    if order.size > values.shape[1]:
+        y_title += f" (largest {values.shape[1]:,} of {order.size:,})"
+    ax.set(xlabel=x_title, ylabel=y_title)
+    low, high = ax.get_ylim()
+    heights = _spread((main[-1] - low) / (high - low))
+    for name, line, end, height in zip(names(order[:labels]), lines, main[-1], heights):
+        leader = {
+            "arrowstyle": "-",
+            "color": line.get_color(),
+            "linewidth": 0.5,
+            "relpos": (0, 0.5),
+        }
+        ax.annotate(
+            _short(name),
+            (position[-1], end),
+            (1.04, height),
+            textcoords="axes fraction",
+            arrowprops=leader,
+            color=line.get_color(),
+            va="center",
+            annotation_clip=False,
+            **_AS_TEXT,
+        )
+    _active_counts(ax, position, n_active)
+    return ax
+
+
+def _spread(heights: Array) -> Array:
+    """The nearest heights between 0 and 1 at which labels do not overlap."""
+    from scipy.optimize import isotonic_regression
+
+    order = np.argsort(heights)
+    steps = min(0.045, 1 / max(heights.size, 1)) * np.arange(heights.size)
+    spread = np.empty(heights.size)
+    if heights.size:
+        spread[order] = (
+            np.clip(isotonic_regression(heights[order] - steps).x, 0, 1 - steps[-1]) + steps
+        )
+    return spread
+
+
+def curve(
+    ax: "Axes | None",
+    lambdas: Array,
+    mean: Array,
+    se: Array,
+    n_active: Array,
+    marks: dict[str, float],
+    null: float,
+    metric: str,
+) -> "Axes":
+    ax, shown = _axes(ax), np.isfinite(mean)
+    ax.errorbar(
+        lambdas[shown], mean[shown], se[shown], fmt="o", markersize=3, ecolor="0.75", color="C3"
+    )
+    for (name, lam), style in zip(marks.items(), ("--", ":")):
+        ax.axvline(lam, color="0.2", linestyle=style, linewidth=1, label=f"{name} = {lam:.3g}")
+    ax.axhline(null, color="C0", linewidth=1, label="intercept alone")
+    _lambda_axis(ax, lambdas[shown])
+    ax.set_xlabel("lambda")
+    ax.set_ylabel(plain(metric), **_AS_TEXT | {"fontsize": "medium"})
+    ax.legend()
+    _active_counts(ax, lambdas[shown], n_active[shown])
+    return ax
+
+
+def frequencies(ax: "Axes | None", names: list[str], frequency: Array, threshold: float) -> "Axes":
+    ax, rows = _axes(ax), np.arange(len(names))
+    ax.barh(rows, frequency, color=np.where(frequency >= threshold, "C0", "0.75"))
+    ax.axvline(
+        threshold, color="0.2", linestyle="--", linewidth=1, label=f"threshold = {threshold:g}"
+    )
+    ax.set_yticks(rows, list(map(_short, names)), **_AS_TEXT)
+    ax.set(
+        xlim=(0, 1), ylim=(len(names) - 0.4, -0.6), xlabel="share of half-samples that select it"
+    )
+    ax.legend(loc="lower right")
+    return ax

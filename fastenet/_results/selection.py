@@ -1,0 +1,258 @@
+"""Results that choose a lambda, or a set of columns."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._inputs.options import choice
+from .._kernels.compiler import Array
+from . import plots
+from .path import Kind, Model, Path
+from .setup import Setup
+from .table import Table
+from .value import Result, Value
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Rule = Literal["min", "1se"]
+
+
+@dataclass(frozen=True, eq=False)
+class Curve(Value):
+    """A score and its standard error at each lambda, for one `l1_ratio` and one `gamma`."""
+
+    l1_ratio: float
+    gamma: float
+    lambdas: Array
+    mean: Array
+    se: Array
+    higher_is_better: bool
+
+    @property
+    def loss(self) -> Array:
+        return -self.mean if self.higher_is_better else self.mean
+
+    def index(self, rule: Rule) -> int:
+        best = int(self.loss.argmin())
+        if choice(rule, "rule", ("min", "1se")) == "min":
+            return best
+        return int((self.loss <= self.loss[best] + self.se[best]).argmax())
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Selection(Result):
+    """An estimate of the prediction error along `path`, and the lambdas that it recommends.
+
+    `null_mean` is the score of the intercept alone.
+    """
+
+    path: Path
+    curve: Curve
+    metric: str
+    null_mean: float
+
+    @property
+    def setup(self) -> Setup:
+        return self.path.setup
+
+    @property
+    def lambdas(self) -> Array:
+        return self.curve.lambdas
+
+    @property
+    def mean(self) -> Array:
+        return self.curve.mean
+
+    @property
+    def se(self) -> Array:
+        return self.curve.se
+
+    @property
+    def l1_ratio(self) -> float:
+        return self.curve.l1_ratio
+
+    @property
+    def gamma(self) -> float:
+        return self.curve.gamma
+
+    @property
+    def lambda_min(self) -> float:
+        """The largest lambda with the best score."""
+        return float(self.lambdas[self.curve.index("min")])
+
+    @property
+    def lambda_1se(self) -> float:
+        """The largest lambda whose score is within one standard error of the best."""
+        return float(self.lambdas[self.curve.index("1se")])
+
+    def model(self, rule: Rule = "min") -> Model:
+        """The fit on all rows at `lambda_min` or `lambda_1se`, relaxed by the chosen `gamma`."""
+        model = self.path[self.curve.index(rule)]
+        return model if self.gamma == 1 else model.relaxed(self.gamma)
+
+    def predict(
+        self,
+        X: Any,
+        rule: Rule = "min",
+        offset: ArrayLike | None = None,
+        kind: Kind = "response",
+        **survival: Any,
+    ) -> Array:
+        """`model(rule).predict`"""
+        return self.model(rule).predict(X, offset, kind, **survival)
+
+    def _title(self) -> str:
+        relaxed = "" if self.gamma == 1 else f", gamma {self.gamma:g}"
+        return (
+            f"{type(self).__name__}: {self.setup.describe()}{relaxed}, {self.metric} "
+            f"(intercept alone: {self.null_mean:.6g})"
+        )
+
+    def _table(self, rows: Any, **first: Any) -> Table:
+        columns = {
+            "lambda": self.lambdas,
+            "n_active": self.path.n_active,
+            "mean": self.mean,
+            "se": self.se,
+        }
+        columns = {"index": np.arange(len(self.path)), **columns}
+        return Table(
+            self._title(), first | {k: v[rows] for k, v in columns.items()}, 12, spread=True
+        )
+
+    def table(self) -> Table:
+        """The score at every lambda."""
+        return self._table(slice(None))
+
+    def summary(self) -> Table:
+        """The two recommended lambdas."""
+        return self._table([self.curve.index("min"), self.curve.index("1se")], rule=["min", "1se"])
+
+    def __repr__(self) -> str:
+        return repr(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the score with its error bars, both lambdas and the intercept-only line."""
+        marks = {"lambda_min": self.lambda_min, "lambda_1se": self.lambda_1se}
+        return plots.curve(
+            ax,
+            self.lambdas,
+            self.mean,
+            self.se,
+            self.path.n_active,
+            marks,
+            self.null_mean,
+            self.metric,
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CrossValidation(Selection):
+    """`curves` has every `l1_ratio` and `gamma` that was tried, and `curve` is the best of them.
+
+    `fold_ids` is (n,), or (repeats, n), with -1 for a row that is never held out. `fold_scores` is
+    (folds, L). `predictions` is None unless the call had `keep_predictions=True`.
+    """
+
+    curves: tuple[Curve, ...]
+    fold_ids: Array
+    fold_scores: Array
+    predictions: Array | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LeaveOneOut(Selection):
+    """`mean` and `se` are inf where the fit is too near saturation for the approximation."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class InformationCriteria(Result):
+    """AIC, BIC and extended BIC along `path`. They are inf where the fit nears saturation."""
+
+    path: Path
+    df: Array
+    aic: Array
+    bic: Array
+    ebic: Array
+
+    @property
+    def setup(self) -> Setup:
+        return self.path.setup
+
+    @property
+    def lambdas(self) -> Array:
+        return self.path.lambdas
+
+    def model(self, criterion: Literal["aic", "bic", "ebic"] = "ebic") -> Model:
+        """The fit that minimizes a criterion."""
+        return self.path[
+            int(getattr(self, choice(criterion, "criterion", ("aic", "bic", "ebic"))).argmin())
+        ]
+
+    def table(self) -> Table:
+        columns = {
+            "index": np.arange(len(self.path)),
+            "lambda": self.lambdas,
+            "n_active": self.path.n_active,
+        }
+        columns |= {name: getattr(self, name) for name in ("df", "aic", "bic", "ebic")}
+        best = ", ".join(
+            f"{name} at index {columns[name].argmin()}" for name in ("aic", "bic", "ebic")
+        )
+        return Table(
+            f"InformationCriteria: {self.setup.describe()}; least {best}", columns, 12, True
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class StabilitySelection(Result):
+    """`frequency` is the share of half-samples that had each column among their first `q`.
+
+    `false_selection_bound` bounds the expected number of noise columns in `selected`.
+    """
+
+    setup: Setup
+    frequency: Array
+    threshold: float
+    q: int
+    false_selection_bound: float
+    n_subsamples: int
+
+    @property
+    def feature_names(self) -> tuple[str, ...] | None:
+        return self.setup.feature_names
+
+    @property
+    def selected(self) -> Array:
+        """The positions of the columns whose frequency reaches `threshold`."""
+        return np.flatnonzero(self.frequency >= self.threshold)
+
+    @property
+    def selected_names(self) -> list[str]:
+        return self.setup.names(self.selected)
+
+    def table(self) -> Table:
+        """Every column, by falling frequency."""
+        order = np.argsort(-self.frequency, kind="stable")
+        title = (
+            f"StabilitySelection: {self.selected.size} columns at threshold {self.threshold:g}, "
+            f"at most {self.false_selection_bound:.3g} expected to be false (q = {self.q})"
+        )
+        frequency = self.frequency[order]
+        columns = {
+            "term": self.setup.names(order),
+            "frequency": frequency,
+            "selected": frequency >= self.threshold,
+        }
+        return Table(title, columns, shown=min(self.selected.size + 5, 40))
+
+    def plot(self, ax: "Axes | None" = None, *, top: int = 25) -> "Axes":
+        """Draw the `top` frequencies against the threshold."""
+        order = np.argsort(-self.frequency, kind="stable")[:top]
+        return plots.frequencies(ax, self.setup.names(order), self.frequency[order], self.threshold)

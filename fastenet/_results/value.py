@@ -1,0 +1,61 @@
+"""What all results share: they cannot change, compare by content, print as tables, and save."""
+
+import dataclasses
+import os
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from . import files
+from .table import Table
+
+
+def _freeze(item: Any) -> None:
+    if isinstance(item, np.ndarray):
+        item.flags.writeable = False
+    elif sparse.issparse(item):
+        for part in (
+            item.data,
+            *(item.coords if item.format == "coo" else (item.indices, item.indptr)),
+        ):
+            _freeze(part)
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Value:
+    def __init_subclass__(cls) -> None:
+        files.register(cls)
+
+    def __post_init__(self) -> None:
+        for item in vars(self).values():
+            _freeze(item)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__post_init__()
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and files.fingerprint(self) == files.fingerprint(other)
+
+    def __hash__(self) -> int:
+        return hash(files.fingerprint(self))
+
+
+class Result(Value):
+    def table(self) -> Table:
+        raise NotImplementedError
+
+    def to_frame(self, backend: str = "pandas") -> Any:
+        """The whole of `table()` as a "pandas", "polars" or "pyarrow" frame."""
+        return self.table().to_frame(backend)
+
+    def save(self, file: str | os.PathLike[str]) -> None:
+        """Write the result, atomically, for `fastenet.load`."""
+        files.save(self, file)
+
+    def __repr__(self) -> str:
+        return repr(self.table())
+
+    def _repr_html_(self) -> str:
+        return self.table()._repr_html_()

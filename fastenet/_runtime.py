@@ -1,0 +1,153 @@
+"""The threads, memory budget and progress bar of one public call."""
+
+import contextlib
+import functools
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import scipy.linalg  # noqa: F401  (its BLAS must be loaded before threadpoolctl looks)
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_WORTH_A_THREAD = 150e-6  # seconds of work that repay waking one
+_PROGRESS_DELAY = 2.0
+
+
+class _SerialBlas:
+    """Holds BLAS to one thread while any fit runs: its pools would spin against ours."""
+
+    def __init__(self) -> None:
+        self.lock, self.users, self.limit = threading.Lock(), 0, contextlib.ExitStack()
+
+    @functools.cached_property
+    def controller(self) -> ThreadpoolController:
+        return ThreadpoolController().select(user_api="blas")
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if self.users == 0:
+                self.limit.enter_context(self.controller.limit(limits=1))
+            self.users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self.users -= 1
+            if self.users == 0:
+                self.limit.close()
+
+    def after_fork(self) -> None:
+        self.lock, self.users = threading.Lock(), 0
+
+
+_serial_blas = _SerialBlas()
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_serial_blas.after_fork)
+
+
+class Runtime:
+    """Threads live no longer than the call, so a later fork inherits none."""
+
+    def __init__(self, n_threads: int | None, memory_budget: float, progress: bool | str) -> None:
+        self.memory_budget = memory_budget
+        self._requested, self._progress = n_threads, progress
+        self._cleanup = contextlib.ExitStack()
+        self._started = time.monotonic()
+        self._lock = threading.Lock()
+        self._cancelled = self._busy = False
+        self._done = self._total = 0
+        self._bar: Any = None
+
+    @contextlib.contextmanager
+    def running(self, serial_blas: bool = True) -> Iterator["Runtime"]:
+        with _serial_blas if serial_blas else contextlib.nullcontext(), self._cleanup:
+            try:
+                yield self
+            finally:
+                self._cancelled = True
+
+    @functools.cached_property
+    def n_threads(self) -> int:
+        if self._requested is not None:
+            return self._requested
+        from joblib import cpu_count  # slow to import, and small fits never ask
+
+        return cpu_count()
+
+    @functools.cached_property
+    def _pool(self) -> ThreadPoolExecutor:
+        pool = ThreadPoolExecutor(self.n_threads, "fastenet")
+        self._cleanup.callback(pool.shutdown, cancel_futures=True)
+        return pool
+
+    def split(self, job: Callable[[int, int], object], count: int, seconds: float) -> None:
+        """Call job(start, stop) over range(count), in threads if about `seconds` of work merit it.
+
+        Pieces are short, so that Ctrl-C is seen between them.
+        """
+        if seconds < 2 * _WORTH_A_THREAD:
+            job(0, count)
+            return
+        threads = 1 if self._busy else min(self.n_threads, int(seconds / _WORTH_A_THREAD))
+        size = -(-count // (threads * (1 + int(seconds / 0.05))))
+        starts = iter(range(0, count, size))
+
+        def work() -> None:
+            for start in starts:
+                self.advance(0)
+                job(start, min(start + size, count))
+
+        helpers = [self._pool.submit(work) for _ in range(threads - 1)]
+        work()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+
+    def map(
+        self, job: Callable[[Item], Result], items: Sequence[Item], seconds: float
+    ) -> list[Result]:
+        """Run jobs of about `seconds` each side by side, with one thread a job."""
+        if len(items) <= 1 or seconds < _WORTH_A_THREAD or self._busy or self.n_threads == 1:
+            return [job(item) for item in items]
+        self._busy = True
+        results = list(self._pool.map(job, items))
+        self._busy = False
+        return results
+
+    def require(self, size: float, purpose: str, remedy: str) -> None:
+        if size > self.memory_budget:
+            raise ValueError(
+                f"{purpose} needs {size / 2**20:,.0f} MiB, more than memory_budget "
+                f"({self.memory_budget / 2**20:,.0f} MiB). Raise memory_budget, or {remedy}."
+            )
+
+    def expect(self, steps: int) -> None:
+        self._total += steps
+
+    def advance(self, steps: int = 1) -> None:
+        """Count solved lambdas. This is also where other threads learn of an interruption."""
+        if self._cancelled:
+            raise CancelledError
+        self._done += steps
+        waited = time.monotonic() - self._started > _PROGRESS_DELAY
+        if self._progress is True or (self._progress and waited):
+            with self._lock:
+                self._show_progress()
+
+    def _show_progress(self) -> None:
+        if self._bar is None:
+            from tqdm.auto import tqdm
+
+            always = self._progress is True or "ipykernel" in sys.modules
+            bar = tqdm(
+                total=self._total, desc="fastenet", unit="lambda", disable=False if always else None
+            )
+            self._bar = self._cleanup.enter_context(bar)
+        self._bar.total = max(self._total, self._done)
+        self._bar.update(self._done - self._bar.n)

@@ -1,0 +1,1 @@
+"""The path, from the top: `path`, `screen`, `restricted`, `models`, `working_set`, `penalty`."""

@@ -1,0 +1,73 @@
+"""The solver's front door: X in any storage, and any number of problems on it."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from .._design.blocks import Blocks
+from .._design.dense import DenseDesign
+from .._design.protocol import Design
+from .._design.sparse import SparseDesign
+from .._kernels.compiler import Array
+from .._runtime import Runtime
+from .batches import solve_in_batches
+from .path import Grid, Trace, solve_path
+from .problem import Problem, Sample, Specification
+from .tracer import wants_whole_gram
+
+Result = TypeVar("Result")
+Job = tuple[Specification, Sample]
+
+
+class Engine:
+    def __init__(self, X: Any, centred: bool, runtime: Runtime) -> None:
+        self.runtime = runtime
+        self.design: Design | Blocks
+        if isinstance(X, Blocks):
+            self.design = X
+        else:
+            self.design = (
+                SparseDesign(X, centred, runtime) if sparse.issparse(X) else DenseDesign(X, runtime)
+            )
+
+    def samples(self, weights: Array, spec: Specification, grid: Grid) -> list[Sample]:
+        """One pass over X for all the rows of `weights`."""
+        design, count = self.design, len(weights)
+        self.runtime.require(
+            16.0 * count * design.shape[1], f"The moments of {count:,} samples", "use fewer folds"
+        )
+        weights = weights / weights.max(axis=1, keepdims=True)
+        weights /= weights.sum(axis=1, keepdims=True)
+        will_scan = isinstance(design, Design) and not wants_whole_gram(design, spec, grid.depth)
+        return list(map(Sample, weights, *design.moments(weights, will_scan)))
+
+    def solve(
+        self,
+        jobs: list[Job],
+        grid: Grid,
+        finish: Callable[[int, Trace], Result],
+        first_leads: bool = False,
+    ) -> list[Result]:
+        """Each job's trace goes to `finish`, so that few are alive at once.
+
+        With `first_leads`, the other jobs use the lambdas at which the first was solved.
+        """
+        design, runtime = self.design, self.runtime
+        runtime.expect(len(jobs) * grid.count)
+        if isinstance(design, Blocks):
+            traces = solve_in_batches(design, jobs, grid, first_leads)
+            return [finish(i, trace) for i, trace in enumerate(traces)]
+        results = []
+        if first_leads:
+            trace = solve_path(Problem(design, *jobs[0]), grid)
+            results.append(finish(0, trace))
+            grid = Grid(np.array([point.lam for point in trace.points]), depth=grid.depth)
+        # Small problems spend their time in Python, where threads would only take turns.
+        seconds = 1e-9 * design.entries_per_column * design.shape[1]
+        return results + runtime.map(
+            lambda i: finish(i, solve_path(Problem(design, *jobs[i]), grid)),
+            range(len(results), len(jobs)),
+            seconds,
+        )

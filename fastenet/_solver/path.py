@@ -1,0 +1,118 @@
+"""Solve a problem on a grid of lambdas."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from .._kernels.compiler import Array
+from .budget import spend_budget
+from .knots import trace_knots
+from .least_squares import is_wide_ridge, wide_ridge
+from .problem import Point, Problem
+from .refit import Refitter, refit_from_factor
+from .tracer import Tracer
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The given `lambdas`, or `count` of them down to `depth` times the first.
+
+    Or else the one lambda that spends a `budget`, or all `knots`.
+    """
+
+    lambdas: Array | None = None
+    count: int = 1
+    depth: float = 1.0
+    budget: float | None = None
+    knots: bool = False
+
+    @classmethod
+    def of(cls, lambdas: Array) -> "Grid":
+        """A long grid is taken to go deep, and a short one not to."""
+        return cls(lambdas, lambdas.size, 0.0 if lambdas.size >= 10 or not lambdas[-1] else 1.0)
+
+    def resolve(self, first_lambda: float) -> Array:
+        if self.lambdas is not None:
+            return self.lambdas
+        return (first_lambda or 1.0) * self.depth ** np.linspace(0, 1, self.count)
+
+
+@dataclass
+class Trace:
+    """A problem's solutions in the solver's units."""
+
+    problem: Problem
+    null: Point  # the intercept alone
+    points: list[Point] = field(default_factory=list)
+    refits: list[Point] = field(default_factory=list)
+    separated: list[float] = field(default_factory=list)  # lambdas with no finite refit
+    # Beyond memory, `problem` holds only these of `width` columns.
+    columns: Array | None = None
+    width: int = 0
+
+
+def solve_path(
+    problem: Problem,
+    grid: Grid,
+    start: Point | None = None,
+    is_last: Callable[[Point], bool] | None = None,
+) -> Trace:
+    """`start` is a solution at a larger lambda, or a guess near the first one.
+
+    `is_last` may end the path early. Its caller then counts the progress too.
+    """
+    tracer = Tracer(problem, grid.depth)
+    if start is not None:
+        tracer.resume(start)
+    spec, trace = problem.spec, Trace(problem, tracer.fit.null)
+    refitter = Refitter(problem, trace.separated)
+    for point in _points(tracer, grid, refitter):
+        if spec.max_active is not None and problem.count_active(point) > spec.max_active:
+            break
+        trace.points.append(point)
+        if spec.refit:
+            refit = point if point.lam == 0 else refit_from_factor(tracer.fit, point)
+            trace.refits.append(refit or refitter.solve(point, point.variables[point.coef != 0]))
+        problem.design.runtime.advance(is_last is None)
+        if (is_last is not None and is_last(point)) or problem.has_enough(point):
+            break
+    return trace
+
+
+def _points(tracer: Tracer, grid: Grid, refitter: Refitter) -> Iterator[Point]:
+    problem = tracer.problem
+    if grid.knots:
+        yield from trace_knots(tracer)
+        return
+    if grid.budget is not None:
+        yield spend_budget(tracer, grid.budget) or _solve_at_zero(tracer, refitter)
+        return
+    lambdas = grid.resolve(tracer.first_lambda)
+    positive = lambdas[lambdas > 0]
+    if problem.spec.l1_ratio == 0:
+        size = 40.0 * lambdas.size * problem.p * problem.n_responses
+        problem.design.runtime.require(size, "A ridge path, having no zeros,", "use fewer lambdas")
+    if is_wide_ridge(problem) and positive.size:
+        yield from wide_ridge(problem, positive, tracer.fit.stand_in)
+    else:
+        values = positive.tolist()
+        yield from map(tracer.solve, values, values[1:] + values[-1:])
+    for _ in range(lambdas.size - positive.size):
+        yield _solve_at_zero(tracer, refitter)
+
+
+def _solve_at_zero(tracer: Tracer, refitter: Refitter) -> Point:
+    problem = tracer.problem
+    if refitter.has_closed_form:
+        start = tracer.fit.point(0.0, 0.0)
+    else:  # near the limit of the path, which is the answer where there are many
+        near = min(tracer.lam, 1e-4 * tracer.first_lambda) or 1.0
+        start = tracer.solve(near, near)._replace(lam=0.0)
+    point = refitter.solve(start, np.arange(problem.p * problem.n_responses))
+    if 0.0 in refitter.separated:
+        raise ValueError(
+            "There is no finite optimum at lambda 0: the columns separate the outcomes, so the "
+            "coefficients grow without bound. Use a positive lambda."
+        )
+    return point

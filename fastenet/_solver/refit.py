@@ -1,0 +1,105 @@
+"""Unpenalized fits on chosen variables: the refit of an active set, and lambda 0."""
+
+from functools import cached_property
+
+import numpy as np
+
+from .._kernels.compiler import Array
+from .least_squares import minimum_norm, pseudo_inverse
+from .models import GramModel, gram_limit
+from .problem import Point, Problem
+from .restricted import Restricted
+
+
+def refit_from_factor(fit: Restricted, point: Point) -> Point | None:
+    """The Gaussian lasso's refit in one solve, from the factor that its Newton finish has left."""
+    problem, model, work = fit.problem, fit.model, fit.work
+    is_lasso = fit.is_quadratic and problem.spec.l1_ratio == 1 and fit.penalty.is_elementwise
+    if not (is_lasso and isinstance(model, GramModel)) or fit.penalty.is_bounded:
+        return None
+    step = model.solve_on(work.coef, work.gradient)
+    if step is None:
+        return None
+    size, step = point.coef.size, step[: point.coef.size]
+    slope = work.gradient[:size] - model.gram[:size, :size] @ step
+    violation = np.abs(slope[point.coef != 0]).max(initial=0.0) / fit.stand_in
+    loss = point.loss - 0.5 * step.dot(work.gradient[:size] + slope)
+    return point._replace(coef=point.coef + step, loss=loss, violation=violation)
+
+
+class Refitter:
+    """Fits one set of variables after another, each warm-started from the last.
+
+    The lambdas whose fit has no finite optimum are added to `separated`.
+    """
+
+    def __init__(self, problem: Problem, separated: list[float]) -> None:
+        self.problem, self.separated = problem, separated
+        self.has_closed_form = problem.spec.family.is_quadratic and not problem.penalty.is_bounded
+        self._last: Point | None = None
+        self._diverged = False
+
+    @cached_property
+    def fit(self) -> Restricted:
+        return Restricted(self.problem, self.problem.elementwise(np.zeros(self.problem.p)))
+
+    def solve(self, start: Point, variables: Array) -> Point:
+        """Fit `variables`, which include all that are nonzero in `start`."""
+        variables = np.sort(variables[self.fit.penalty.eligible[variables]])
+        if self._last is None or not np.array_equal(np.sort(self._last.variables), variables):
+            self._last = self._solve(start, variables)
+        if self._diverged:
+            self.separated.append(start.lam)
+        return self._last._replace(lam=start.lam)
+
+    def _solve(self, start: Point, variables: Array) -> Point:
+        problem, fit = self.problem, self.fit
+        indices = np.unique(problem.columns_of(variables))
+        limit = min(problem.max_rank, gram_limit(problem.design.runtime.memory_budget))
+        is_closed = self.has_closed_form and 0 < min(indices.size, problem.n) <= 4000
+        if is_closed and (start.lam == 0 or indices.size > limit or problem.n_responses > 1):
+            return minimum_norm(problem, indices, fit.stand_in)
+        self._restrict(start, variables)
+        tol = min(problem.spec.tol, 1e-8)
+        point = fit.point(start.lam, fit.solve(0.0, tol))
+        self._diverged = not fit.is_quadratic and self._diverges(tol)
+        if self._diverged or indices.size > problem.max_rank:
+            return point._replace(unique=False)
+        if self._is_independent(indices):
+            return point
+        if is_closed:
+            return minimum_norm(problem, indices, fit.stand_in)
+        return point._replace(unique=False)
+
+    def _restrict(self, start: Point, variables: Array) -> None:
+        fit, work = self.fit, self.fit.work
+        fit.keep(np.isin(work.variables, variables))
+        fit.admit(np.setdiff1d(variables, work.variables))
+        coef = np.zeros(self.problem.p * self.problem.n_responses)
+        coef[start.variables] = start.coef
+        fit.move_to(coef[work.variables], start.intercept)
+        if self._diverged:
+            fit.renew_hessian()
+
+    def _diverges(self, tol: float) -> bool:
+        """Past a finite optimum Newton's steps vanish. Under separation they keep their length."""
+        before = self.fit.eta
+        self.fit.renew_hessian()
+        self.fit.solve(0.0, 1e-3 * tol)
+        moved = self.fit.eta - before
+        if self.problem.spec.family.is_multiple or self.problem.spec.family.ignores_shift:
+            moved = moved - moved.mean(axis=0 if len(moved) > 1 else 1, keepdims=True)
+        return bool(np.abs(moved[:, self.problem.weights > 0]).max() > 0.5)
+
+    def _is_independent(self, indices: Array) -> bool:
+        problem, model = self.problem, self.fit.model
+        if not indices.size:
+            return True
+        if isinstance(model, GramModel) and self.fit.work.coef.all():
+            is_definite = model.solve_on(self.fit.work.coef, self.fit.work.gradient) is not None
+            if is_definite:
+                return True
+        if indices.size > 4000:  # too large to factor; the count of rows was the only test
+            return True
+        gram = problem.design.gram(indices, problem.scaling, problem.weights, problem.y[:1])
+        return pseudo_inverse(gram[:-1, :-1])[1] == indices.size

@@ -1,0 +1,138 @@
+"""Follow one problem's solution down lambda, with a working set that screening keeps small."""
+
+import math
+
+import numpy as np
+
+from .._design.protocol import Design
+from .._kernels.compiler import Array
+from .._kernels.screening import TIE
+from .models import GramModel, gram_limit
+from .problem import Point, Problem, Specification
+from .restricted import Restricted
+from .screen import Screen
+
+LEAST_MIXING = 1e-3  # ridge zeroes nothing, so its grid starts where this l1_ratio would
+_LONGEST_STRIDE = 0.7  # a jump to a smaller share of lambda is walked in steps
+_TINY_GRAM = 2e7  # multiplications
+
+
+def wants_whole_gram(design: Design, spec: Specification, depth: float) -> bool:
+    """Whether most columns will enter, or are too few to be worth screening.
+
+    `depth` is the last lambda as a share of the first.
+    """
+    n, p = design.entries_per_column, design.shape[1]
+    if not spec.family.is_quadratic or spec.is_grouped:
+        return False
+    fits = p <= gram_limit(design.runtime.memory_budget)
+    return fits and (n * p * p <= _TINY_GRAM or (p <= n and depth <= 0.02))
+
+
+class Tracer:
+    """Starts at the null model: the intercept and the unpenalized columns."""
+
+    def __init__(self, problem: Problem, depth: float) -> None:
+        self.problem, self.spec, self.penalty = problem, problem.spec, problem.penalty
+        self.penalty.forget_hessians()
+        self.fit = fit = Restricted(problem, self.penalty)
+        self.screen: Screen | None = None
+        self._null_tol = min(self.spec.tol, 1e-9)
+        self._steps = 0
+        if wants_whole_gram(problem.design, self.spec, depth):
+            fit.admit_with_gram(np.flatnonzero(self.penalty.eligible))
+        else:
+            self.screen = Screen(problem)
+            self.admit(np.flatnonzero(self.penalty.forced))
+        if self.penalty.forced.any():
+            fit.move_to(self.penalty.rest(fit.work.units))
+            fit.solve_unpenalized(self._null_tol)
+        self.first_lambda = self.lam = self._first_lambda()
+
+    def _first_lambda(self) -> float:
+        """The smallest lambda at which every penalized coefficient is at rest, or 0 if any is."""
+        work, mixing = self.fit.work, max(self.spec.l1_ratio, LEAST_MIXING)
+        top = 0.0 if self.screen is None else self.screen.top_score(self.fit.residual)
+        if len(work) and self.penalty.is_elementwise:
+            weight, penalty = self.penalty.weight[work.units], self.fit.slot_penalty
+            up = np.where((work.coef < penalty.upper) & (work.coef >= 0), work.gradient, 0.0)  # type: ignore[union-attr]
+            down = np.where((work.coef > penalty.lower) & (work.coef <= 0), -work.gradient, 0.0)  # type: ignore[union-attr]
+            hold = weight + penalty.l2 * np.abs(work.coef) / mixing
+            top = max(top, (np.maximum(up, down)[weight > 0] / hold[weight > 0]).max(initial=0.0))
+        noise = 1e-12 * self.fit.scale / self.penalty.weight.max(initial=1e-300)
+        return top / mixing if self.fit.scale > 0 and top > noise else 0.0
+
+    def admit(self, units: Array) -> None:
+        if units.size:
+            assert self.screen is not None
+            self.screen.outside[units] = 0
+            self.fit.admit(units)
+
+    def resume(self, point: Point) -> None:
+        """Continue from a solution found elsewhere."""
+        coef = np.zeros(self.problem.p * self.problem.n_responses)
+        coef[point.variables] = point.coef
+        if self.screen is not None:
+            units = np.flatnonzero(self.screen.outside)
+            if units.size:
+                sizes = self.penalty.norms(units, coef[self.penalty.variables_of(units)])
+                self.admit(units[sizes > 0])
+        self.fit.move_to(coef[self.fit.work.variables], point.intercept)
+        if not self.fit.is_quadratic:
+            self.fit.renew_hessian()
+        self.lam = point.lam
+
+    def solve(self, lam: float, next_lam: float) -> Point:
+        """The certified solution at `lam` > 0. `next_lam` lets the screen look ahead."""
+        if lam < _LONGEST_STRIDE * self.lam and self.spec.l1_ratio > 0:
+            count = math.ceil(math.log(lam / self.lam) / math.log(_LONGEST_STRIDE))
+            ratio = (lam / self.lam) ** (1 / count)
+            for between in self.lam * ratio ** np.arange(count):
+                self._pass_through(between, between * ratio)
+        self.lam = min(lam, self.first_lambda)
+        screen, tol, mixing = self.screen, self.spec.tol, self.spec.l1_ratio
+        if screen is not None and (mixing == 0 or not self.spec.screen):
+            self.admit(np.flatnonzero(screen.outside))
+            screen = self.screen = None
+        if screen is None:
+            return self.fit.point(lam, self.fit.solve(lam, tol))
+        self._steps += 1
+        if self._steps % 4 == 0:
+            self._evict(lam, screen)
+        next_level = max(next_lam, _LONGEST_STRIDE * lam) * mixing
+        while True:
+            inside = self.fit.solve(lam, tol)
+            slack = max(inside, min(TIE, tol))
+            outside = screen.violation(self.fit.residual, lam * mixing, slack, exact=True)
+            point = self.fit.point(lam, max(inside, outside))
+            entrants = self.entrants(screen, lam * mixing, next_level)
+            if next_lam < lam or outside > slack:
+                self.admit(entrants)
+            if outside <= slack or not entrants.size:
+                return point
+
+    def _pass_through(self, lam: float, next_lam: float) -> None:
+        """One uncertified round, which keeps the working set small on the way to a far lambda."""
+        self.fit.solve(lam, 0.02)
+        if self.screen is not None:
+            level, next_level = lam * self.spec.l1_ratio, next_lam * self.spec.l1_ratio
+            self._evict(lam, self.screen)
+            self.screen.violation(self.fit.residual, next_level, 0.0, exact=False)
+            self.admit(self.entrants(self.screen, level, next_level))
+
+    def entrants(self, screen: Screen, level: float, next_level: float) -> Array:
+        held = self.fit.work.units.size
+        limit = max(24, held // 2) if isinstance(self.fit.model, GramModel) else held
+        return screen.entrants(level, next_level, self.fit.model.margin, limit)
+
+    def _evict(self, lam: float, screen: Screen) -> None:
+        """Return to the screen the units that are zero and have fallen well below threshold."""
+        work = self.fit.work
+        if len(work) < max(64, self.problem.design.entries_per_column / 4):
+            return
+        threshold = lam * self.spec.l1_ratio * self.penalty.weight[work.units]
+        is_idle = self.penalty.norms(work.units, work.gradient) < 0.95 * threshold
+        is_idle &= self.penalty.norms(work.units, work.coef) == 0
+        if np.count_nonzero(is_idle) > 0.1 * work.units.size:
+            screen.outside[work.units[is_idle]] = 1
+            self.fit.keep(~is_idle)

@@ -1,0 +1,1 @@
+"""A second opinion in NumPy and scipy.optimize. It shares no arithmetic with the solver."""

@@ -1,0 +1,135 @@
+"""`validate` and its report."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._design.blocks import Blocks
+from .._design.product import first_bad_column
+from .._inputs.matrix import read_matrix
+from .._inputs.options import DEFAULTS
+from .._inputs.response import read_offset, read_response, read_weights
+from .._kernels.compiler import Array
+from .._results.path import Model
+from .._results.table import Table
+from .._results.value import Result
+from .._runtime import Runtime
+from . import reference
+from .losses import make_loss
+from .objective import Columns, Objective
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Validation(Result):
+    """`ok` says that the model meets its `tol`, and that scipy.optimize found nothing better.
+
+    `max_coef_difference` is in the units of X. It can be large with `ok` true, where the solution
+    is not unique or where scipy.optimize stalls; `reference_objective` is then no lower.
+    """
+
+    ok: bool
+    objective: float
+    reference_objective: float
+    max_coef_difference: float
+    kkt_violation: float
+    duality_gap: float
+
+    def table(self) -> Table:
+        names = [name for name in vars(self) if name != "ok"]
+        columns = {"measure": names, "value": [getattr(self, name) for name in names]}
+        return Table(f"Validation: {'ok' if self.ok else 'NOT ok'}", columns)
+
+
+def validate(
+    model: Model,
+    X: Any,
+    y: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    offset: ArrayLike | None = None,
+    strata: ArrayLike | None = None,
+) -> Validation:
+    """Solve the model's problem again with scipy.optimize, and check it in plain NumPy.
+
+    Pass the data of the fit. A refit is checked as the unpenalized fit on its active columns.
+    """
+    if not isinstance(model, Model):
+        raise TypeError(
+            f"validate takes a Model, such as path[i] or cv.model(); got {type(model).__name__}"
+        )
+    setup, family = model.setup, model.setup.family
+    if 0 < setup.gamma < 1:
+        raise ValueError(
+            "A relaxed model minimizes nothing; validate the fit and its refit instead"
+        )
+    if setup.has_offset and offset is None:
+        raise ValueError("This model was fitted with an offset, so validate needs offset too")
+    with Runtime(None, DEFAULTS["memory_budget"], False).running() as runtime:
+        matrix = read_matrix(X, runtime, setup.encoding)
+        response, weights = (
+            read_response(matrix, y, family, strata),
+            read_weights(matrix, sample_weight),
+        )
+        family.check(response.y, weights)
+        shape = np.atleast_2d(model.coef).shape
+        if (response.count, matrix.data.shape[1]) != shape:
+            raise ValueError(
+                f"X and y have {matrix.data.shape[1]} columns and {response.count} responses, but "
+                f"the model has {shape[1]} and {shape[0]}"
+            )
+        bad = first_bad_column(matrix.data)
+        if bad is not None:
+            matrix.refuse_column(bad)
+        offsets = read_offset(matrix, offset, response.count)
+        offsets = np.zeros((response.count, weights.size)) if offsets is None else offsets
+        data = matrix.data.X if isinstance(matrix.data, Blocks) else matrix.data
+        columns = Columns(
+            data, weights / weights.sum(), setup.fit_intercept or family.ignores_shift
+        )
+        return _judge(model, columns, response.y[:, columns.rows], offsets[:, columns.rows])
+
+
+def _judge(model: Model, columns: Columns, y: Array, offset: Array) -> Validation:
+    setup, given = model.setup, np.atleast_2d(model.coef)
+    problem = Objective(model, columns, make_loss(setup.family, y, columns.weights), offset)
+    nothing, null = np.zeros(given.shape), np.zeros(len(given))
+    if problem.has_intercept:
+        null = (setup.family.link(y @ columns.weights) - offset @ columns.weights) * np.ones(
+            len(given)
+        )
+        null = reference.minimize_on(problem, nothing > 0, nothing, null, 1.0)[1]
+    residual = problem.loss(offset + null[:, None])[1]
+    spread = float(np.sqrt(np.sum(residual**2 / columns.weights)))
+    spread = spread if spread > 1e-12 * np.abs(y).max() else 100.0  # nothing is left to explain
+    best, best_intercept = reference.solve(
+        problem, given != 0, null, spread if setup.family.is_quadratic else 1.0
+    )
+
+    coef = given * columns.norm
+    intercept = (model.path.flat_intercept[0] + given @ columns.center) * problem.has_intercept
+    objective, slope, intercept_slope = problem.evaluate(coef, intercept)
+    reference_objective = problem.evaluate(best, best_intercept)[0]
+    # An intercept that undoes huge means is known only to its own rounding error.
+    blur = 4e-16 * (np.abs(given) @ np.abs(columns.center) + np.abs(intercept))
+    drift = np.maximum(np.abs(intercept_slope) - blur, 0.0).max()
+    violation = max(problem.violations(coef, slope, 0.01 * spread).max(), drift / (0.01 * spread))
+    reach = 2 * np.maximum(np.abs(coef), np.abs(best))
+    gap = (
+        problem.duality_gap(coef, slope, reach)
+        + np.abs(intercept_slope * (intercept - best_intercept)).sum()
+    )
+    is_allowed = (setup.lower_bounds <= given) & (given <= setup.upper_bounds)
+    is_allowed &= problem.is_open | (coef == 0)
+    tol = 1.01 * setup.tol + 1e-9
+    size = abs(problem.evaluate(nothing, null)[0] - reference_objective) + 1e-6 * abs(objective)
+    ok = (
+        is_allowed.all()
+        and violation <= tol
+        and objective - reference_objective <= tol * size + 1e-20
+    )
+    difference = np.abs((coef - best) * columns.inverse).max()
+    return Validation(
+        bool(ok), objective, reference_objective, float(difference), float(violation), float(gap)
+    )

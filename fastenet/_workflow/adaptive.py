@@ -1,0 +1,94 @@
+"""The adaptive lasso: penalty factors from a pilot fit, which never sees held-out rows."""
+
+from dataclasses import replace
+from typing import Any, Unpack, overload
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._inputs.options import Options, number, takes_options
+from .._inputs.request import read_request
+from .._kernels.compiler import Array
+from .._results.path import Model
+from .._results.selection import CrossValidation
+from .._solver.path import Grid
+from .._solver.problem import Specification
+from .cross_validation import Validator
+from .fitting import one_lambda
+from .folds import Folds, deal, generator, make_folds
+from .metrics import UserMetric, choose_metric
+from .session import Session, opened
+
+_PILOT_FOLDS = 5
+
+
+def _adapted(
+    session: Session, train: Array, ids: Array, l1_ratio: float, power: float
+) -> Specification:
+    """Cross-validate the pilot within the rows of `train`, on the folds `ids`."""
+    request, spec = session.request, session.request.spec
+    inner = replace(request, weights=request.weights * train)
+    tests = [np.flatnonzero((ids == f) & (inner.weights > 0)) for f in range(_PILOT_FOLDS)]
+    pairs = [(np.setdiff1d(np.flatnonzero(train), test), test) for test in tests if test.size]
+    splits: Folds = make_folds(inner, pairs, None, 1, None)
+    pilot = session.within(inner)
+    grid = Grid(None, 30, 0.01 if inner.is_wide() else 1e-4)
+    plain = replace(spec, l1_ratio=l1_ratio, refit=False, max_active=None)
+    jobs = [(plain, sample) for sample in pilot.samples(grid, splits.train)]
+    path, (curve,), _ = Validator(pilot, splits, choose_metric(inner, "deviance")).run(jobs, grid)
+    squares = (np.atleast_2d(path[curve.index("min")].coef) ** 2).sum(axis=0) * path.setup.scale**2
+    sizes = np.sqrt(squares if spec.groups is None else np.bincount(spec.groups, squares)) ** power
+    factor = np.divide(spec.penalty_factor, sizes, np.full(sizes.size, np.inf), where=sizes > 0)
+    return replace(spec, penalty_factor=np.where(spec.penalty_factor == 0, 0.0, factor))
+
+
+@overload
+def adaptive_lasso(X: Any, y: ArrayLike, *, lam: float, **options: Any) -> Model: ...
+@overload
+def adaptive_lasso(X: Any, y: ArrayLike, folds: Any = 10, **options: Any) -> CrossValidation: ...
+@takes_options  # type: ignore[misc]
+def adaptive_lasso(
+    X: Any,
+    y: ArrayLike,
+    folds: Any = 10,
+    *,
+    lam: float | None = None,
+    power: float = 1.0,
+    pilot_l1_ratio: float = 1.0,
+    metric: str | UserMetric = "deviance",
+    fold_groups: ArrayLike | None = None,
+    seed: int | np.random.Generator | None = 0,
+    **options: Unpack[Options],
+) -> CrossValidation | Model:
+    """Divide each penalty factor by |s_j b_j| ** power of a pilot fit, and fit again.
+
+    The pilot is an elastic net with `pilot_l1_ratio`, tuned by its own 5-fold cross-validation;
+    the columns that it leaves out stay out. Without `lam`, the second fit is cross-validated as
+    in `cross_validate`, and each fold runs the whole pilot on its own training rows.
+    """
+    request, rng = read_request(X, y, options), generator(seed)
+    settings = (
+        number(pilot_l1_ratio, "pilot_l1_ratio", 0, 1, "[]"),
+        number(power, "power", 0, ends="()"),
+    )
+    grid = request.grid() if lam is None else one_lambda(lam, options)
+    if lam is not None and (metric != "deviance" or not np.array_equal(folds, 10)):
+        raise ValueError("folds and metric choose lambda, so they cannot be used with lam")
+    groups = (
+        None if fold_groups is None else request.X.labels_per_row(fold_groups, "fold_groups")[1]
+    )
+    splits = make_folds(request, folds, fold_groups, 1, rng) if lam is None else None
+    with opened(request) as session:
+        samples = session.samples(grid, None if splits is None else splits.train)
+        jobs = []
+        for train, sample in zip(
+            [np.ones(request.weights.size), *(splits.train if splits else ())], samples
+        ):
+            ids = deal(replace(request, weights=request.weights * train), _PILOT_FOLDS, rng, groups)
+            jobs.append((_adapted(session, train, ids, *settings), sample))
+        if splits is None:
+            return Model(
+                session.engine.solve(jobs, grid, lambda _, t: session.path(t, jobs[0][0]))[0]
+            )
+        validator = Validator(session, splits, choose_metric(request, metric))
+        return validator.result([validator.run_to_the_minimum(jobs, grid)], grid)

@@ -1,0 +1,60 @@
+"""`fit_path` and `fit`."""
+
+from typing import Any, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._inputs.options import Options, number, refuse, takes_options
+from .._inputs.request import Request, read_request
+from .._results.path import Model, Path
+from .._solver.path import Grid
+from .session import opened
+
+
+def _solve(request: Request, grid: Grid) -> Path:
+    with opened(request) as session:
+        return session.path(session.trace(grid), request.spec)
+
+
+@takes_options
+def fit_path(X: Any, y: ArrayLike, **options: Unpack[Options]) -> Path:
+    """Fit the elastic net at each lambda of a decreasing grid.
+
+    With u the weights over their sum, a = l1_ratio, v the penalty factors and s the columns'
+    standard deviations, each fit minimizes
+
+        sum_i u_i loss(y_i, eta_i) + lam sum_j v_j (a |s_j b_j| + (1 - a) / 2 (s_j b_j)^2)
+
+    where eta = offset + b0 + X b, and the Gaussian loss is (y - eta)^2 / 2.
+    X is an array, a sparse matrix, a data frame, a memory map or a Dask array.
+    """
+    request = read_request(X, y, options)
+    return _solve(request, request.grid())
+
+
+def one_lambda(lam: float, options: Options) -> Grid:
+    refuse(options, ("lambdas", "n_lambdas", "lambda_min_ratio"), "for one lambda; see fit_path")
+    return Grid.of(np.array([number(lam, "lam", 0)]))
+
+
+@takes_options
+def fit(
+    X: Any,
+    y: ArrayLike,
+    lam: float | None = None,
+    *,
+    budget: float | None = None,
+    **options: Unpack[Options],
+) -> Model:
+    """Fit the objective of `fit_path` at one `lam`, or at the one that spends a `budget`.
+
+    The budget bounds sum_j v_j |s_j b_j|. If it does not bind, the model has lambda 0.
+    """
+    request = read_request(X, y, options)
+    if (lam is None) == (budget is None):
+        raise TypeError("fit takes exactly one of lam and budget. cross_validate can choose lam.")
+    grid = one_lambda(0.0 if lam is None else lam, options)
+    if budget is not None:
+        grid = Grid(budget=number(budget, "budget", 0))
+    return Model(_solve(request, grid))

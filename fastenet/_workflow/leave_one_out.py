@@ -1,0 +1,69 @@
+"""Approximate leave-one-out from one path (Rad and Maleki, 2020)."""
+
+from typing import Any, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._inputs.options import Options, takes_options
+from .._inputs.request import Request, read_request
+from .._kernels.compiler import Array
+from .._results.selection import Curve, LeaveOneOut
+from .._solver.leverage import leverages
+from .._solver.solution import linear_predictor, to_solution
+from .metrics import row_deviance
+from .session import opened
+
+# Past this share of the rows in degrees of freedom, leaving out a row changes the active set too
+# much for the approximation, which holds it fixed.
+_SATURATED = 0.7
+
+
+def _held_out_deviance(request: Request, eta: Array, leverage: Array, rows: Array) -> Array:
+    """One Newton step away from each row, from `eta` (1, L, rows)."""
+    family, y = request.spec.family, request.spec.y[:, None, rows]
+    step = family.gradient(y, eta) / np.maximum(family.curvature(y, eta), 1e-200)
+    return row_deviance(request, eta + step * leverage / np.maximum(1 - leverage, 1e-12), rows)
+
+
+@takes_options
+def leave_one_out(X: Any, y: ArrayLike, **options: Unpack[Options]) -> LeaveOneOut:
+    """Estimate the leave-one-out deviance at each lambda, at about the cost of one path.
+
+    It is exact for a Gaussian fit whose active set, signs and scales stay the same when a row is
+    left out. Where a fit nears saturation the score is inf, so that lambda is never chosen.
+    """
+    request = read_request(X, y, options)
+    family, grid = request.spec.family, request.grid()
+    if family.is_multiple or family.ignores_shift:
+        raise ValueError(
+            f"leave_one_out does not support family {family.name!r}; use cross_validate"
+        )
+    rows = np.flatnonzero(request.weights)
+    if rows.size < 3:
+        raise ValueError(f"leave_one_out needs at least 3 rows of positive weight; got {rows.size}")
+    with opened(request) as session:
+        trace = session.trace(grid)
+        path, problem = session.path(trace, request.spec), trace.problem
+        null = problem.loss.curvature(problem.eta(trace.null)).diagonal[0]
+        leverage = np.vstack((problem.has_intercept * null / null.sum(), leverages(trace)))[:, rows]
+        eta = linear_predictor(trace, to_solution(trace, [trace.null, *trace.points]), None)[
+            ..., rows
+        ]
+    deviance, share = _held_out_deviance(request, eta, leverage, rows), problem.weights[rows]
+    mean = deviance @ share
+    with np.errstate(over="ignore", invalid="ignore"):
+        se = np.sqrt((deviance - mean[:, None]) ** 2 @ share / (rows.size - 1))
+    # A fixed set of columns, as in ridge, needs no approximation.
+    limit = _SATURATED * rows.size if request.spec.l1_ratio > 0 else rows.size - 1e-6
+    is_saturated = np.maximum.accumulate(leverage[1:].sum(axis=1)) > max(
+        limit, leverage[0].sum() + 1e-6
+    )
+    is_saturated |= ~np.isfinite(se[1:])
+    if is_saturated.all():
+        raise ValueError("Every fit is too near saturation for leave_one_out; use larger lambdas")
+    mean_or_inf, se_or_inf = (np.where(is_saturated, np.inf, each[1:]) for each in (mean, se))
+    curve = Curve(request.spec.l1_ratio, 1.0, path.lambdas, mean_or_inf, se_or_inf, False)
+    return LeaveOneOut(
+        path, curve, "mean squared error" if family.is_quadratic else "deviance", float(mean[0])
+    )

@@ -1,0 +1,117 @@
+"""Scores of held-out predictions."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._families.cox import Cox
+from .._inputs.options import choice
+from .._inputs.request import Request
+from .._kernels.compiler import Array
+
+UserMetric = Callable[[Array, Array, Array], float]
+
+
+class Metric(NamedTuple):
+    """`score(eta, test, train)` takes eta (K, L, rows) and gives L scores, or NaN if undefined.
+
+    The rows are the test rows, or all rows if `needs_all_rows`.
+    """
+
+    name: str
+    score: Callable[[Array, Array, Array], Array]
+    higher_is_better: bool = False
+    needs_all_rows: bool = False
+
+
+def row_deviance(request: Request, eta: Array, rows: Any) -> Array:
+    """Shape (L, rows). As in glmnet, a held-out probability counts as at least 1e-5."""
+    family, y = request.spec.family, request.spec.y[:, None, rows]
+    if family.name == "binomial":
+        eta = np.clip(eta, -np.log(1e5 - 1), np.log(1e5 - 1))
+    with np.errstate(over="ignore", invalid="ignore"):
+        loss = family.loss(y, eta)
+        if family.name == "multinomial":
+            loss = np.minimum(loss, y * np.log(1e5))
+        deviance = 2 * (loss - family.saturated_loss(y)).sum(axis=0)
+    return np.nan_to_num(deviance, nan=np.inf, posinf=np.inf)
+
+
+def _auc(y: Array, eta: Array, weights: Array) -> float:
+    ranks = np.unique(eta, return_inverse=True)[1]
+    cases, controls = np.bincount(ranks, weights * y), np.bincount(ranks, weights * (1 - y))
+    pairs = cases.sum() * controls.sum()
+    return cases.dot(np.cumsum(controls) - controls / 2) / pairs if pairs else np.nan
+
+
+def choose_metric(request: Request, metric: str | UserMetric) -> Metric:
+    family, y, weights = request.spec.family, request.spec.y, request.weights
+
+    def mean_of(rowwise: Callable[[Array, Array], Array]) -> Any:
+        def score(eta: Array, test: Array, _: Array) -> Array:
+            used = weights[test] > 0
+            with np.errstate(over="ignore"):
+                return rowwise(eta, test)[:, used] @ (weights[test][used] / weights[test].sum())
+
+        return score
+
+    def error(eta: Array, test: Array) -> Array:
+        return y[:, None, test] - family.mean(eta)
+
+    def misclassified(eta: Array, test: Array) -> Array:
+        if len(eta) == 1:
+            return np.where(eta[0] > 0, 1 - y[0, test], y[0, test])
+        return 1 - y[eta.argmax(axis=0), test]
+
+    def auc(eta: Array, test: Array, _: Array) -> Array:
+        return np.array([_auc(y[0, test], each, weights[test]) for each in eta[0]])
+
+    def concordance(eta: Array, test: Array, _: Array) -> Array:
+        assert isinstance(family, Cox)
+        return np.array(list(map(family.bind(y[:, test], weights[test]).concordance, eta[0])))
+
+    def partial_deviance(eta: Array, test: Array, train: Array) -> Array:
+        """What the test rows add to the deviance: their risk sets alone would be too small."""
+        both = train.astype(float)
+        both[test] = 1.0
+        with_test, without = family.bind(y, weights * both), family.bind(y, weights * train)
+        added = np.array(
+            [with_test.value(each[None]) - without.value(each[None]) for each in eta[0]]
+        )
+        return 2 * (added - with_test.saturated() + without.saturated()) / weights[test].sum()
+
+    def users(eta: Array, test: Array, _: Array) -> Array:
+        assert callable(metric)
+        is_table = family.is_multiple or family.ignores_shift
+        observed = y[: 2 if family.ignores_shift else None, test].T if is_table else y[0, test]
+        predicted = family.mean(eta).transpose(1, 2, 0)
+        predicted = predicted if family.is_multiple else predicted[..., 0]
+        return np.array([float(metric(observed.copy(), each, weights[test])) for each in predicted])
+
+    if callable(metric):
+        return Metric(getattr(metric, "__name__", "score"), users)
+    if isinstance(family, Cox):
+        known = {
+            "deviance": Metric(
+                "partial likelihood deviance", partial_deviance, needs_all_rows=True
+            ),
+            "concordance": Metric("concordance index", concordance, higher_is_better=True),
+        }
+    else:
+        known = {
+            "deviance": Metric(
+                "deviance", mean_of(lambda eta, test: row_deviance(request, eta, test))
+            ),
+            "mse": Metric("mean squared error", mean_of(lambda *at: (error(*at) ** 2).sum(axis=0))),
+            "mae": Metric(
+                "mean absolute error", mean_of(lambda *at: np.abs(error(*at)).sum(axis=0))
+            ),
+        }
+        if family.is_quadratic:
+            known["deviance"] = known["mse"]
+        if family.is_classifier:
+            known["error"] = Metric("error rate", mean_of(misclassified))
+        if family.is_classifier and not family.is_multiple:
+            known["auc"] = Metric("AUC", auc, higher_is_better=True)
+    return known[choice(metric, f"metric, for family {family.name!r},", list(known))]

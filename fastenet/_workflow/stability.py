@@ -1,0 +1,91 @@
+"""Stability selection on complementary half-samples (Shah and Samworth, 2013)."""
+
+import math
+from dataclasses import replace
+from typing import Any, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._inputs.options import Options, integer, number, refuse, takes_options
+from .._inputs.request import read_request
+from .._kernels.compiler import Array
+from .._results.selection import StabilitySelection
+from .._solver.path import Grid, Trace
+from .._solver.solution import to_solution, widen
+from .folds import generator, make_folds
+from .session import opened
+
+_AT_ONCE = 20  # half-samples whose moments are held together
+_GRID = Grid(None, 42, 1e-3)
+
+
+def _first_to_enter(trace: Trace, groups: Array, is_penalized: Array, q: int) -> Array:
+    """Up to q groups. Of those that enter at the same lambda, the largest come first."""
+    solution = widen(trace, to_solution(trace, trace.points))
+    coef = solution.coef.tocoo()
+    columns = coef.col % groups.size
+    order = groups[columns[np.lexsort((-np.abs(coef.data) * solution.scale[columns], coef.row))]]
+    order = order[np.sort(np.unique(order, return_index=True)[1])]
+    return order[is_penalized[order]][:q]
+
+
+@takes_options
+def stability_selection(
+    X: Any,
+    y: ArrayLike,
+    *,
+    threshold: float = 0.75,
+    q: int | None = None,
+    n_subsamples: int = 100,
+    fold_groups: ArrayLike | None = None,
+    seed: int | np.random.Generator | None = 0,
+    **options: Unpack[Options],
+) -> StabilitySelection:
+    """Find how often each column is among the first `q` to enter the path on half of the rows.
+
+    With p penalized columns (or groups), the expected number of noise columns whose frequency
+    reaches `threshold` is at most q^2 / ((2 threshold - 1) p), if rows are independent, noise
+    columns are exchangeable, and the fit selects no worse than chance. The default `q` keeps that
+    bound at 1, or as near as q = 1 allows. Rows with the same `fold_groups` label stay together.
+    """
+    unused = "lambdas", "n_lambdas", "lambda_min_ratio", "max_active", "refit"
+    refuse(options, unused, "in stability_selection, where q decides how far each path goes")
+    request, rng = read_request(X, y, options), generator(seed)
+    threshold, spec = number(threshold, "threshold", 0.5, 1, "(]"), request.spec
+    if integer(n_subsamples, "n_subsamples", 2) % 2:
+        raise ValueError(f"n_subsamples must be even, as they come in pairs; got {n_subsamples}")
+    if spec.l1_ratio == 0:
+        raise ValueError("l1_ratio must be above 0, as ridge selects nothing")
+    request.grid()
+    groups = np.arange(request.X.data.shape[1]) if spec.groups is None else spec.groups
+    is_penalized = (spec.penalty_factor > 0) & np.isfinite(spec.penalty_factor)
+    p = int(is_penalized.sum())
+    if q is None:
+        q = max(
+            min(
+                math.isqrt(int((2 * threshold - 1) * p)),
+                int(np.count_nonzero(request.weights)) // 4,
+            ),
+            1,
+        )
+    q = integer(q, "q", 1)
+    halves = make_folds(request, 2, fold_groups, n_subsamples // 2, rng).train
+    counts = np.zeros(is_penalized.size)
+    with opened(request) as session:
+
+        def finish(_: int, trace: Trace) -> Array:
+            session.note(trace)
+            return _first_to_enter(trace, groups, is_penalized, q)
+
+        half_spec = replace(spec, enough_units=q + int((spec.penalty_factor == 0).sum()))
+        for start in range(0, n_subsamples, _AT_ONCE):
+            samples = session.samples(_GRID, halves[start : start + _AT_ONCE])[1:]
+            for chosen in session.engine.solve(
+                [(half_spec, each) for each in samples], _GRID, finish
+            ):
+                counts[chosen] += 1
+        frequency = np.where(spec.penalty_factor == 0, 1.0, counts / n_subsamples)[groups]
+        bound = q * q / ((2 * threshold - 1) * p)
+        setup = session.setup(spec, np.zeros(groups.size))
+        return StabilitySelection(setup, frequency, threshold, q, bound, n_subsamples)

@@ -1,0 +1,113 @@
+"""Exact conversions of the penalty's strength and mixing from and to other conventions.
+
+Each takes one strength or an array of them. The order of arguments and of results is always the
+strength, then the mixing.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._inputs import arrays
+from ._inputs.options import number
+
+__all__ = [
+    "Penalty",
+    "from_glmnet",
+    "from_sklearn",
+    "from_textbook",
+    "to_glmnet",
+    "to_sklearn",
+    "to_textbook",
+]
+
+
+class Penalty(NamedTuple):
+    """For glmnet these are `lambda` and `alpha`; for scikit-learn, `alpha` and `l1_ratio`."""
+
+    lam: Any
+    l1_ratio: float
+
+
+def _rescaled(strength: ArrayLike, mixing: float, l1_by: float, l2_by: float) -> Penalty:
+    mixing, values = (
+        number(mixing, "the mixing", 0, 1, "[]"),
+        arrays.finite(strength, "the strength"),
+    )
+    if (values < 0).any():
+        raise ValueError(f"the strength must be in [0, inf); got {values.min():g}")
+    total = mixing * l1_by + (1 - mixing) * l2_by
+    return Penalty((values * total)[()], mixing * l1_by / total)
+
+
+def _glmnet_scales(
+    mixing: float,
+    y: Any = None,
+    *,
+    family: str = "gaussian",
+    sample_weight: Any = None,
+    offset: Any = None,
+    fit_intercept: bool = True,
+    penalty_factor: Any = None,
+) -> tuple[float, float]:
+    """What glmnet divides the L1 and the ridge term by."""
+    factor = 1.0
+    if penalty_factor is not None:  # glmnet counts a column that is left out as 1
+        factor = float(np.nan_to_num(np.asarray(penalty_factor, float), posinf=1.0).mean())
+    if family != "gaussian" or mixing == 1:
+        return factor, factor
+    if y is None:
+        raise ValueError("y is needed, as glmnet divides a Gaussian ridge term by its deviation")
+    residual = arrays.finite(y, "y").ravel() - (0.0 if offset is None else np.ravel(offset))
+    residual -= np.average(residual, weights=sample_weight) if fit_intercept else 0.0
+    return factor, factor * float(np.sqrt(np.average(residual**2, weights=sample_weight)))
+
+
+def from_glmnet(lam: ArrayLike, mixing: float = 1.0, y: Any = None, **fit: Any) -> Penalty:
+    """From glmnet's `lambda` and `alpha`.
+
+    glmnet rescales penalty factors and a Gaussian y. So pass `y`, and whichever of `family`,
+    `sample_weight`, `offset`, `fit_intercept` and `penalty_factor` the fit uses.
+    """
+    l1, l2 = _glmnet_scales(mixing, y, **fit)
+    return _rescaled(lam, mixing, 1 / l1, 1 / l2)
+
+
+def to_glmnet(lam: ArrayLike, l1_ratio: float = 1.0, y: Any = None, **fit: Any) -> Penalty:
+    """The inverse of `from_glmnet`."""
+    return _rescaled(lam, l1_ratio, *_glmnet_scales(l1_ratio, y, **fit))
+
+
+def from_sklearn(
+    strength: ArrayLike, l1_ratio: float = 1.0, *, ridge_rows: float | None = None
+) -> Penalty:
+    """From scikit-learn's `alpha`. Fit with `standardize=False`, as it does.
+
+    `Lasso` and `ElasticNet` share our objective. `Ridge` sums its loss instead of averaging it,
+    so for that pass `l1_ratio=0` and the number of rows, or their total weight, as `ridge_rows`.
+    """
+    return _rescaled(strength, l1_ratio, 1.0, 1 / _ridge_rows(l1_ratio, ridge_rows))
+
+
+def to_sklearn(
+    lam: ArrayLike, l1_ratio: float = 1.0, *, ridge_rows: float | None = None
+) -> Penalty:
+    """The inverse of `from_sklearn`."""
+    return _rescaled(lam, l1_ratio, 1.0, _ridge_rows(l1_ratio, ridge_rows))
+
+
+def _ridge_rows(l1_ratio: float, rows: float | None) -> float:
+    if rows is not None and l1_ratio != 0:
+        raise ValueError("ridge_rows applies only to l1_ratio=0")
+    return 1.0 if rows is None else number(rows, "ridge_rows", 0, ends="()")
+
+
+def from_textbook(strength: ArrayLike, mixing: float = 1.0, *, n: float) -> Penalty:
+    """From RSS + strength * (mixing * sum |b| + (1 - mixing) * sum b^2) on n rows."""
+    return _rescaled(strength, mixing, 0.5 / number(n, "n", 0, ends="()"), 1 / n)
+
+
+def to_textbook(lam: ArrayLike, l1_ratio: float = 1.0, *, n: float) -> Penalty:
+    """The inverse of `from_textbook`."""
+    return _rescaled(lam, l1_ratio, 2 * number(n, "n", 0, ends="()"), n)
