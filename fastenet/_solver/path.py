@@ -26,6 +26,7 @@ class Grid:
     depth: float = 1.0
     budget: float | None = None
     knots: bool = False
+    guess: Array | None = None  # coefficients in the caller's units, to start from
 
     @classmethod
     def of(cls, lambdas: Array) -> "Grid":
@@ -58,11 +59,13 @@ def solve_path(
     start: Point | None = None,
     is_last: Callable[[Point], bool] | None = None,
 ) -> Trace:
-    """`start` is a solution at a larger lambda, or a guess near the first one.
+    """`start` is a solution at a larger lambda.
 
     `is_last` may end the path early. Its caller then counts the progress too.
     """
     tracer = Tracer(problem, grid.depth)
+    if grid.guess is not None:
+        start = _from_guess(tracer, grid.guess, grid.resolve(tracer.first_lambda)[0])
     if start is not None:
         tracer.resume(start)
     spec, trace = problem.spec, Trace(problem, tracer.fit.null)
@@ -78,6 +81,13 @@ def solve_path(
         if (is_last is not None and is_last(point)) or problem.has_enough(point):
             break
     return trace
+
+
+def _from_guess(tracer: Tracer, guess: Array, lam: float) -> Point:
+    problem, spec = tracer.problem, tracer.spec
+    coef = np.clip(guess.reshape(-1, problem.p), spec.lower, spec.upper) * problem.usable
+    point = tracer.fit.null._replace(lam=lam or tracer.lam, variables=np.arange(guess.size))
+    return point._replace(coef=(coef * problem.scale).ravel())
 
 
 def _points(tracer: Tracer, grid: Grid, refitter: Refitter) -> Iterator[Point]:

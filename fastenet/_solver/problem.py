@@ -31,6 +31,7 @@ class Specification:
     refit: bool
     max_active: int | None
     enough_units: int | None = None  # end the path once this many columns or groups are active
+    max_rounds: int | None = None  # at one lambda
     # The tests switch these off, to show that neither changes an answer.
     screen: bool = True
     accelerate: bool = True
@@ -66,6 +67,8 @@ class Point(NamedTuple):
     loss: float
     violation: float
     unique: bool = True
+    alignment: float = 0.0  # coef . (minus the loss's gradient), for the duality gap
+    rounds: int = 1  # of solving and screening
 
 
 class Problem:

@@ -84,13 +84,16 @@ class Restricted:
             self._slot_penalty = self.penalty.restrict(self.work.units, self.stand_in, hessians)
         return self._slot_penalty
 
-    def point(self, lam: float, violation: float) -> Point:
-        work = self.work
+    def point(self, lam: float, violation: float, rounds: int = 1) -> Point:
+        coef = self.work.coef.copy()
+        alignment = coef.dot(self.work.gradient)
         if self._linear is not None:
-            loss = self.null.loss - 0.5 * work.coef.dot(self._linear + work.gradient)
+            loss = self.null.loss - 0.5 * (coef.dot(self._linear) + alignment)
         else:
             loss = self.loss.value(self.eta)
-        return Point(lam, work.variables, work.coef.copy(), self.intercept, loss, violation)
+        return Point(
+            lam, self.work.variables, coef, self.intercept, loss, violation, True, alignment, rounds
+        )
 
     def admit(self, units: Array) -> None:
         self.work.add(units, self.residual)

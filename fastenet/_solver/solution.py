@@ -1,5 +1,6 @@
 """Solutions converted from the solver's units to the caller's."""
 
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from scipy import sparse
 from .._design.product import multiply
 from .._kernels.compiler import Array
 from .path import Trace
-from .problem import Point
+from .problem import Point, Problem
 
 
 class Solution(NamedTuple):
@@ -21,56 +22,87 @@ class Solution(NamedTuple):
     scale: Array  # s_j for each column that is ever active, and otherwise 0
 
 
-def to_solution(trace: Trace, points: list[Point]) -> Solution:
-    problem, spec, count = trace.problem, trace.problem.spec, len(points)
-    lambdas, variables, coefs, intercepts, losses, violations, unique = zip(*points)
-    values, flat = np.concatenate(coefs), np.concatenate(variables)
-    kept = np.flatnonzero(values != 0)
-    starts = np.searchsorted(kept, np.cumsum([0, *map(len, coefs)]))
-    values, flat = values[kept], flat[kept]
-    columns = problem.columns_of(flat)
+def _in_user_units(problem: Problem, points: list[Point]) -> tuple[Array, Array, Array, Array]:
+    """The nonzero coefficients as CSR's values, indices and row starts, and the intercepts."""
+    spec, responses = problem.spec, problem.n_responses
+    # A constant column cannot change the fit, so it rests as near to zero as its bounds allow.
+    if problem.penalty.is_bounded:
+        rest = np.tile(np.clip(0.0, spec.lower, spec.upper) * ~problem.usable, responses)
+        resting = np.flatnonzero(rest)
+        points = (
+            [
+                each._replace(
+                    variables=np.append(each.variables, resting),
+                    coef=np.append(each.coef, rest[resting]),
+                )
+                for each in points
+            ]
+            if resting.size
+            else points
+        )
+    coefs = [point.coef for point in points]
+    values = np.concatenate(coefs)
+    kept = (values != 0).nonzero()[0]
+    values, variables = values[kept], np.concatenate([point.variables for point in points])[kept]
+    columns = problem.columns_of(variables)
     scaled = values * problem.scaling.inverse_scale[columns]
     if problem.penalty.is_bounded:  # a coefficient on its bound is exactly that bound
         for bound in (spec.lower[columns], spec.upper[columns]):
             scaled = np.where(values == bound * problem.scale[columns], bound, scaled)
         scaled = np.clip(scaled, spec.lower[columns], spec.upper[columns])
-    responses = problem.n_responses
-    coef = sparse.csr_array((scaled, flat, starts), shape=(count, responses * problem.p))
-    # A constant column cannot change the fit, so it rests as near to zero as its bounds allow.
-    if problem.penalty.is_bounded:
-        resting = np.clip(0.0, spec.lower, spec.upper) * ~problem.usable
-        if resting.any():
-            row = sparse.csr_array(np.tile(resting, responses)[None])
-            coef = coef + sparse.csr_array(np.ones((count, 1))) @ row
-    if not problem.penalty.is_elementwise:
-        coef.eliminate_zeros()
-    intercept = np.zeros((count, responses))
+    starts = kept.searchsorted([0, *accumulate(map(len, coefs))])
+    intercept = np.zeros((len(points), responses))
     if problem.has_intercept:
-        centers = (
-            np.kron(np.eye(responses), problem.mean[:, None])
-            if responses > 1
-            else problem.mean[:, None]
-        )
-        intercept = np.array(intercepts) + problem.baseline - coef @ centers
+        cell = np.arange(0, intercept.size, responses).repeat(starts[1:] - starts[:-1])
+        cell += variables // problem.p if responses > 1 else 0
+        shift = np.bincount(cell, scaled * problem.mean[columns], intercept.size)
+        intercept += [point.intercept for point in points]
+        intercept += problem.baseline - shift.reshape(intercept.shape)
         if spec.family.is_classifier and responses > 1:
             intercept -= intercept.mean(axis=1, keepdims=True)
+    return scaled, variables, starts, intercept
+
+
+def to_solution(trace: Trace, points: list[Point]) -> Solution:
+    """With the columns numbered as in `trace.problem`."""
+    problem, count = trace.problem, len(points)
+    values, variables, starts, intercept = _in_user_units(problem, points)
+    coef = sparse.csr_array((values, variables, starts), (count, problem.n_responses * problem.p))
+    if not problem.penalty.is_elementwise:  # a constant column in an active group
+        coef.eliminate_zeros()
+    lambdas, _, _, _, losses, violations, unique, *_ = zip(*points)
     saturated = problem.loss.saturated()
-    room = trace.null.loss - saturated
-    explained = trace.null.loss - np.array(losses)
+    room, explained = trace.null.loss - saturated, trace.null.loss - np.array(losses)
     ratio = explained / room if room > 1e-13 * abs(saturated) else np.zeros(count)
-    scale = np.zeros(problem.p)
-    scale[columns] = problem.deviation[columns] if spec.standardize else 1.0
+    is_used = np.zeros(problem.p, bool)
+    is_used[problem.columns_of(variables)] = True
+    scale = is_used * (problem.deviation if problem.spec.standardize else 1.0)
     return Solution(
         np.array(lambdas), coef, intercept, ratio, np.array(violations), np.array(unique), scale
     )
+
+
+def to_dense(trace: Trace, points: list[Point]) -> tuple[Array, Array]:
+    """Coefficients (L, K, p) in the whole of X, and intercepts (L, K)."""
+    values, variables, starts, intercept = _in_user_units(trace.problem, points)
+    coef = np.zeros((*intercept.shape, trace.width or trace.problem.p))
+    rows = np.arange(len(points)).repeat(starts[1:] - starts[:-1])
+    coef.reshape(len(points), -1)[rows, _whole_variables(trace, variables)] = values
+    return coef, intercept
+
+
+def _whole_variables(trace: Trace, variables: Array) -> Array:
+    if trace.columns is None:
+        return variables
+    response, place = np.divmod(variables, trace.problem.p)
+    return response * trace.width + trace.columns[place]
 
 
 def widen(trace: Trace, solution: Solution) -> Solution:
     """Number the columns as in the whole of X."""
     coef, scale = solution.coef, solution.scale
     if trace.columns is not None:
-        response, place = np.divmod(coef.indices, trace.problem.p)
-        indices = response * trace.width + trace.columns[place]
+        indices = _whole_variables(trace, coef.indices)
         shape = coef.shape[0], trace.problem.n_responses * trace.width
         coef, scale = (
             sparse.csr_array((coef.data, indices, coef.indptr), shape=shape),

@@ -84,18 +84,16 @@ class Tracer:
 
     def solve(self, lam: float, next_lam: float) -> Point:
         """The certified solution at `lam` > 0. `next_lam` lets the screen look ahead."""
+        rounds, limit = 1, self.spec.max_rounds or math.inf
         if lam < _LONGEST_STRIDE * self.lam and self.spec.l1_ratio > 0:
-            count = math.ceil(math.log(lam / self.lam) / math.log(_LONGEST_STRIDE))
-            ratio = (lam / self.lam) ** (1 / count)
-            for between in self.lam * ratio ** np.arange(count):
-                self._pass_through(between, between * ratio)
+            rounds += self._walk(lam, limit // 2 if self.spec.max_rounds else limit)
         self.lam = min(lam, self.first_lambda)
         screen, tol, mixing = self.screen, self.spec.tol, self.spec.l1_ratio
         if screen is not None and (mixing == 0 or not self.spec.screen):
             self.admit(np.flatnonzero(screen.outside))
             screen = self.screen = None
         if screen is None:
-            return self.fit.point(lam, self.fit.solve(lam, tol))
+            return self.fit.point(lam, self.fit.solve(lam, tol), rounds)
         self._steps += 1
         if self._steps % 4 == 0:
             self._evict(lam, screen)
@@ -104,12 +102,22 @@ class Tracer:
             inside = self.fit.solve(lam, tol)
             slack = max(inside, min(TIE, tol))
             outside = screen.violation(self.fit.residual, lam * mixing, slack, exact=True)
-            point = self.fit.point(lam, max(inside, outside))
+            point = self.fit.point(lam, max(inside, outside), rounds)
             entrants = self.entrants(screen, lam * mixing, next_level)
             if next_lam < lam or outside > slack:
                 self.admit(entrants)
-            if outside <= slack or not entrants.size:
+            if outside <= slack or not entrants.size or rounds >= limit:
                 return point
+            rounds += 1
+
+    def _walk(self, lam: float, most_steps: float) -> int:
+        """Approach a far lambda in even steps, and return their number."""
+        distance = math.log(lam / self.lam)
+        count = int(min(math.ceil(distance / math.log(_LONGEST_STRIDE)), most_steps))
+        for step in range(count):
+            between = self.lam * math.exp(distance * step / count)
+            self._pass_through(between, between * math.exp(distance / count))
+        return count
 
     def _pass_through(self, lam: float, next_lam: float) -> None:
         """One uncertified round, which keeps the working set small on the way to a far lambda."""

@@ -1,0 +1,109 @@
+"""The benchmark problems, and a measure of accuracy that shares nothing with the solver."""
+
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse
+from scipy.signal import lfilter
+from scipy.special import expit, softmax
+
+
+def design(n, p, correlation, rng):
+    """Row-major. `correlation` is "equi 0.5" (between all columns) or "AR 0.9" (a chain)."""
+    kind, rho = correlation.split()[0], float(correlation.split()[1])
+    X = rng.standard_normal((n, p))
+    if kind == "equi":
+        X *= np.sqrt(1 - rho)
+        X += np.sqrt(rho) * rng.standard_normal((n, 1))
+    else:
+        X[:, 1:] *= np.sqrt(1 - rho**2)
+        for row in X:
+            row[:] = lfilter([1], [1, -rho], row)
+    return X
+
+
+def response(X, family, rng):
+    """50 standard-normal effects. A Gaussian y has a signal-to-noise ratio of 3 and variance 1."""
+    n, p = X.shape
+    count = 4 if family.startswith("multi") else 1
+    signal = X[:, rng.choice(p, min(50, p), replace=False)] @ rng.standard_normal(
+        (min(50, p), count)
+    )
+    signal = (signal - signal.mean(axis=0)) / signal.std(axis=0)
+    if family == "multinomial":
+        return (2 * signal + rng.gumbel(size=signal.shape)).argmax(axis=1)
+    if family.endswith("gaussian"):
+        y = signal + rng.standard_normal(signal.shape) / np.sqrt(3)
+        return np.squeeze(y / y.std(axis=0))
+    signal = signal[:, 0]
+    if family == "binomial":
+        return 1.0 * (rng.random(n) < expit(2 * signal))
+    if family == "poisson":
+        return 1.0 * rng.poisson(np.exp(signal))
+    if family == "gamma":
+        return rng.gamma(2, np.exp(signal) / 2)
+    failure, censoring = rng.exponential(np.exp(-signal)), rng.exponential(2, n)
+    return np.column_stack((np.minimum(failure, censoring), failure <= censoring))
+
+
+def synthetic(n, p, correlation="AR 0.5", family="gaussian", seed=0):
+    rng = np.random.default_rng(seed)
+    X = design(n, p, correlation, rng)
+    return X, response(X, family, rng)
+
+
+def real(folder, name, family="gaussian"):
+    """From `folder`/`name`.npz, which holds `X` or the parts of a CSC matrix, `y` and `label`."""
+    file = np.load(Path(folder) / f"{name}.npz")
+    if "X" in file:
+        X = np.ascontiguousarray(file["X"])
+    else:
+        X = sparse.csc_array((file["data"], file["indices"], file["indptr"]), shape=file["shape"])
+    if family == "binomial":
+        return X, 1.0 * (file["label"] if "label" in file else file["y"] > np.median(file["y"]))
+    return X, file["y"] / file["y"].std()
+
+
+def standardized(X):
+    """Column-major float64 with deviation 1, and the deviations. Sparse X is not centred."""
+    X = X.astype(float)
+    if sparse.issparse(X):
+        scale = np.sqrt((X * X).mean(axis=0) - X.mean(axis=0) ** 2)
+        scale[scale == 0] = 1
+        return (X @ sparse.diags_array(1 / scale)).tocsc(), scale
+    X = np.asfortranarray(X - X.mean(axis=0))
+    scale = X.std(axis=0)
+    scale[scale == 0] = 1
+    X /= scale
+    return X, scale
+
+
+def _residual(family, y, eta):
+    """Minus n times the loss's gradient in `eta`, of shape (L, K, n)."""
+    if family == "cox":  # without ties
+        order = np.argsort(y[:, 0])
+        risk, event, out = np.exp(eta[..., order]), y[order, 1], np.empty(eta.shape)
+        at_risk = np.cumsum(risk[..., ::-1], axis=2)[..., ::-1]
+        out[..., order] = event - risk * np.cumsum(event / at_risk, axis=2)
+        return out
+    if family == "multinomial":
+        return np.eye(eta.shape[1])[y].T - softmax(eta, axis=1)
+    if family == "gamma":
+        return y * np.exp(-eta) - 1
+    return y.T - {"binomial": expit, "poisson": np.exp}.get(family, np.asarray)(eta)
+
+
+def violation(Z, y, lambdas, coef, intercept, l1_ratio=1.0, family="gaussian", group_size=1):
+    """The worst KKT violation over its threshold, for `coef` (L, K, p) on standardized Z."""
+    count, responses, p = coef.shape
+    eta = (coef.reshape(-1, p) @ Z.T).reshape(count, responses, -1) + intercept[:, :, None]
+    residual = _residual(family, y, eta).reshape(-1, Z.shape[0])
+    lam = lambdas[:count, None, None] * np.sqrt(group_size)
+    pull = (residual @ Z).reshape(coef.shape) / Z.shape[0] / lam - (1 - l1_ratio) * coef
+    if l1_ratio == 0:
+        return float(np.abs(pull).max() / np.abs(coef).max())
+    size = responses if family == "multigaussian" else group_size
+    pull, coef = (each.transpose(0, 2, 1).reshape(-1, size) for each in (pull / l1_ratio, coef))
+    norm = np.linalg.norm(coef, axis=1)
+    distance = np.linalg.norm(pull - coef / np.maximum(norm, 1e-300)[:, None], axis=1)
+    return float(np.where(norm > 0, distance, distance - 1).max())

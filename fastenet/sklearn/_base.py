@@ -1,0 +1,188 @@
+"""What the estimators share: validation, prediction, one fit, and the search for alpha."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn import get_config
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.model_selection import check_cv
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .._design.product import multiply
+from .._inputs.options import shares
+from .._kernels.compiler import Array
+from .._results.selection import Curve
+from .._solver.path import Grid
+from .._workflow.cross_validation import Validator
+from .._workflow.folds import make_folds
+from .._workflow.metrics import choose_metric
+from .._workflow.session import Session
+from ._parameters import InvalidParameterError, check_parameters, to_grid
+from ._solve import Fitted, make_request, solve
+
+# The solver reads any dtype and order in place, and finds NaN in its own first pass.
+X_CHECKS: dict[str, Any] = {"accept_sparse": ["csc", "csr", "coo"], "ensure_all_finite": False}
+
+
+def result_dtype(X: Any) -> type:
+    return np.float32 if X.dtype == np.float32 else np.float64
+
+
+def _is_plain(array: Any) -> bool:
+    return type(array) is np.ndarray and array.dtype.kind in "fiu" and array.size > 0
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class Base(BaseEstimator):
+    """The dataclass writes each `__init__`, which only stores its parameters, as is required."""
+
+    fit_intercept: bool = True
+    max_iter: int | None = 1000
+    tol: float = 1e-4
+    standardize: bool = False
+    penalty_factor: Any = None
+    refit: bool = False
+
+    def _checked(self, X: Any, y: Any, **y_checks: bool) -> tuple[Any, Array]:
+        check_parameters(vars(self), type(self).__name__)
+        if _is_plain(X) and _is_plain(y) and X.ndim == 2 and y.shape == X.shape[:1]:
+            # There is nothing to convert, and the full checks take longer than a small fit.
+            vars(self).pop("feature_names_in_", None)
+            self.n_features_in_ = X.shape[1]
+            return X, y
+        if isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X):
+            X = X.astype(float).filled(np.nan)
+        X, y = validate_data(self, X, y, **X_CHECKS, **y_checks)
+        if sparse.issparse(y):
+            raise TypeError("Sparse data was passed for y, but dense data is required")
+        return X, y
+
+    def _parameters(self, **changes: Any) -> dict[str, Any]:
+        """With penalty factors that were given by column name put in order."""
+        parameters, factor = vars(self) | changes, self.penalty_factor
+        if hasattr(factor, "keys") and hasattr(self, "feature_names_in_"):
+            place = {name: j for j, name in enumerate(self.feature_names_in_)}
+            parameters["penalty_factor"] = {
+                place.get(key, key): value for key, value in factor.items()
+            }
+        return parameters
+
+    def _fit_one(
+        self, X: Any, y: Any, weight: Any, family: str, guess: Array | None = None, **changes: Any
+    ) -> Fitted:
+        parameters = self._parameters(**changes)
+        request = make_request(X, y, parameters, weight, family=family)
+        return solve(request, Grid.of(np.array([parameters["alpha"]], float)), self.tol, guess)
+
+    def _linear(self, X: Any) -> Array:
+        check_is_fitted(self)
+        X = validate_data(self, X, accept_sparse=X_CHECKS["accept_sparse"], reset=False)
+        coef = np.asarray(self.coef_)
+        product = multiply(
+            X.tocsr() if sparse.issparse(X) else X, sparse.csr_array(np.atleast_2d(coef))
+        )
+        product = (product[:, 0] if coef.ndim == 1 else product) + self.intercept_
+        return product.astype(np.result_type(result_dtype(X), coef.dtype), copy=False)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class Single(Base):
+    """The fit at one `alpha`."""
+
+    alpha: float = field(default=1.0, kw_only=False)
+    warm_start: bool = False
+
+    def _guess(self, shape: tuple[int, ...]) -> Array | None:
+        if np.ndim(getattr(self, "l1_ratio", 1.0)):
+            raise InvalidParameterError(
+                f"The 'l1_ratio' parameter of {type(self).__name__} must be one number"
+            )
+        if not (self.warm_start and hasattr(self, "coef_")):
+            return None
+        if np.size(self.coef_) != np.prod(shape):
+            raise ValueError(
+                f"warm_start needs coef_ of shape {shape}, but has {np.shape(self.coef_)}"
+            )
+        return np.reshape(self.coef_, shape).astype(float)
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class Search(Base):
+    """The choice of `alpha` by cross-validation. `n_jobs` counts threads, and None is all."""
+
+    eps: float = 1e-3
+    alphas: Any = 100
+    cv: Any = None
+    verbose: bool | int = False
+    n_jobs: int | None = None
+    rule: str = "min"
+
+    def _splits(self, X: Any, y: Any, sample_weight: Any, params: Mapping[str, Any]) -> list[Any]:
+        routed = {}
+        if get_config()["enable_metadata_routing"]:
+            routed = process_routing(
+                self, "fit", sample_weight=sample_weight, **params
+            ).splitter.split
+        elif params:
+            raise ValueError(
+                f"Passing extra keyword arguments to {type(self).__name__}.fit is only supported "
+                f"if enable_metadata_routing=True; got {sorted(params)}"
+            )
+        return list(
+            map(tuple, check_cv(self.cv, y, classifier=is_classifier(self)).split(X, y, **routed))
+        )
+
+    def _search(
+        self,
+        X: Any,
+        y: Any,
+        weight: Any,
+        family: str,
+        params: Mapping[str, Any],
+        metric: Any = "deviance",
+    ) -> tuple[Fitted, Array]:
+        """Set `alpha_`, `alphas_` and `l1_ratio_`. Return the fit there, and each fold's scores."""
+        ratios = shares(getattr(self, "l1_ratio", 1.0), "l1_ratio")
+        grids = [to_grid(self.alphas, self.eps, ratio) for ratio in ratios]
+        request = make_request(
+            X, y, self._parameters(l1_ratio=ratios[0], refit=False), weight, family=family
+        )
+        folds = make_folds(request, self._splits(X, y, weight, params), None, 1, None)
+        score = choose_metric(request, metric)
+        with request.runtime.running():
+            validator = Validator(Session(request), folds, score, (0.0 if self.refit else 1.0,))
+            samples = validator.session.samples(grids[0], folds.train)
+            specs = [replace(request.spec, l1_ratio=ratio) for ratio in ratios]
+            runs = [
+                validator.run([(spec, each) for each in samples], grid)
+                for spec, grid in zip(specs, grids)
+            ]
+        scores = np.array([[fold.scores[0] for fold in run.folds] for run in runs])
+        se = np.nanstd(scores, axis=1) / np.sqrt(max(scores.shape[1] - 1, 1))
+        curves = [  # here, unlike in cross_validate, all folds count alike
+            Curve(ratio, 1.0, run.path.lambdas, mean, error, score.higher_is_better)
+            for ratio, run, mean, error in zip(ratios, runs, np.nanmean(scores, axis=1), se)
+        ]
+        best = min(curves, key=lambda curve: curve.loss.min())
+        self.alpha_ = best.lambdas[best.index(self.rule)]  # type: ignore[arg-type]
+        alphas = np.array([curve.lambdas for curve in curves])
+        self.alphas_ = alphas if len(ratios) > 1 and grids[0].lambdas is None else alphas[0]
+        if hasattr(self, "l1_ratio"):
+            self.l1_ratio_ = best.l1_ratio
+        fitted = self._fit_one(X, y, weight, family, alpha=self.alpha_, l1_ratio=best.l1_ratio)
+        return fitted, np.squeeze(scores.transpose(0, 2, 1))
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Route metadata to the splitter."""
+        mapping = MethodMapping().add(caller="fit", callee="split")
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        return router.add(splitter=check_cv(self.cv), method_mapping=mapping)

@@ -1,0 +1,95 @@
+"""Penalized logistic regression: binomial for two classes, and multinomial for more."""
+
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import log_softmax
+from sklearn.base import ClassifierMixin
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.multiclass import check_classification_targets
+
+from .._inputs import arrays
+from .._kernels.compiler import Array
+from ._base import Base, Search, Single, result_dtype
+from ._solve import Fitted
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class _Classifier(ClassifierMixin, Base):
+    l1_ratio: Any = 1.0
+    class_weight: Any = None
+
+    def _encoded(self, X: Any, y: Any, weight: Any) -> tuple[Any, Array, Any, str]:
+        X, y = self._checked(X, y)
+        check_classification_targets(y)
+        if weight is not None:
+            weight = np.full(len(y), weight) if np.isscalar(weight) else weight
+            weight = arrays.one_a_row(
+                arrays.finite(weight, "sample_weight"), "sample_weight", len(y)
+            )
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        if self.class_weight is not None:
+            by_class = compute_class_weight(
+                self.class_weight, classes=self.classes_, y=y, sample_weight=weight
+            )
+            weight = by_class[codes] * (1.0 if weight is None else weight)
+        return X, codes, weight, "multinomial" if self.classes_.size > 2 else "binomial"
+
+    def _store(self, fitted: Fitted, X: Any) -> Self:
+        self.coef_ = fitted.coef[0].astype(result_dtype(X))
+        self.intercept_ = fitted.intercept[0].astype(result_dtype(X))
+        self.kkt_violation_, self.n_iter_ = fitted.gaps[0], fitted.n_iter[0]
+        return self
+
+    def decision_function(self, X: Any) -> Array:
+        """The log odds of the second class, or one score a class."""
+        scores = self._linear(X)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """The log of `predict_proba`."""
+        scores = self._linear(X)
+        return log_softmax(np.pad(scores, ((0, 0), (int(scores.shape[1] == 1), 0))), axis=1)
+
+    def predict_proba(self, X: Any) -> Array:
+        """The probability of each of `classes_`."""
+        return np.exp(self.predict_log_proba(X))
+
+    def predict(self, X: Any) -> Array:
+        """The likeliest class."""
+        likeliest = self.predict_log_proba(X).argmax(axis=1)
+        return self.classes_[likeliest]
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class LogisticElasticNet(_Classifier, Single):
+    """Minimizes the mean log loss + alpha (l1_ratio |w|_1 + (1 - l1_ratio) |w|^2 / 2).
+
+    `alpha` is 1 / (C n) for `LogisticRegression`'s C, and `tol` bounds `kkt_violation_`.
+    `class_weight` is as there, and the other parameters are as in `ElasticNet`.
+    """
+
+    alpha: float = field(default=0.01, kw_only=False)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """`y` holds labels of any type."""
+        X, codes, weight, family = self._encoded(X, y, sample_weight)
+        guess = self._guess((1 if family == "binomial" else self.classes_.size, X.shape[1]))
+        return self._store(self._fit_one(X, codes, weight, family, guess), X)
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class LogisticElasticNetCV(_Classifier, Search):
+    """`LogisticElasticNet`, cross-validated as in `ElasticNetCV`, on stratified folds.
+
+    `metric` is that of `fastenet.cross_validate`. `score_path_` is shaped like `mse_path_`.
+    """
+
+    metric: Any = "deviance"
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
+        """With metadata routing on, `params` go to the splitter."""
+        X, codes, weight, family = self._encoded(X, y, sample_weight)
+        fitted, self.score_path_ = self._search(X, codes, weight, family, params, self.metric)
+        return self._store(fitted, X)

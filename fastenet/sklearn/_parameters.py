@@ -1,0 +1,80 @@
+"""scikit-learn's parameters: their ranges, and their meaning as fastenet's options."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from numbers import Integral, Number
+from typing import Any
+
+import numpy as np
+
+from .._inputs.options import choice, flag, integer, number, shares
+from .._inputs.request import read_lambdas
+from .._solver.path import Grid
+
+
+class InvalidParameterError(ValueError, TypeError):
+    """Both, like the private class that scikit-learn raises."""
+
+
+def _alphas(value: Any, name: str) -> None:
+    if isinstance(value, Integral):
+        integer(value, name, 1)
+    else:
+        for i, each in enumerate(value):
+            number(each, f"{name}[{i}]", 0)
+
+
+_RULES: dict[str, Callable[[Any, str], object]] = {
+    "alpha": partial(number, low=0),
+    "tol": partial(number, low=0),
+    "eps": partial(number, low=0, high=1, ends="(]"),
+    "alphas": _alphas,
+    "l1_ratio": shares,
+    "max_iter": lambda value, name: value is None or integer(value, name, 1),
+    "n_jobs": lambda value, name: value is None or integer(value, name, -(2**31)),
+    "precompute": lambda value, name: (
+        isinstance(value, bool) or np.ndim(value) == 2 or choice(value, name, ("auto", True, False))
+    ),
+    "selection": partial(choice, allowed=("cyclic", "random")),
+    "rule": partial(choice, allowed=("min", "1se")),
+    **dict.fromkeys(
+        ("fit_intercept", "copy_X", "warm_start", "positive", "standardize", "refit"), flag
+    ),
+}
+
+
+def check_parameters(parameters: Mapping[str, Any], owner: str) -> None:
+    for name, value in parameters.items():
+        if name in _RULES:
+            try:
+                _RULES[name](value, name)
+            except (TypeError, ValueError) as error:
+                raise InvalidParameterError(
+                    f"The {name!r} parameter of {owner} is invalid: {error}"
+                ) from None
+
+
+def to_options(parameters: Mapping[str, Any], sample_weight: Any) -> dict[str, Any]:
+    """A violation of `tol` leaves a duality gap under half of what scikit-learn's `tol` allows."""
+    shared = "l1_ratio", "fit_intercept", "penalty_factor", "refit"
+    options = {name: parameters[name] for name in shared if name in parameters}
+    if parameters.get("positive"):
+        options["lower_bounds"] = 0.0
+    if parameters.get("n_jobs") is not None:
+        from joblib import effective_n_jobs
+
+        options["n_threads"] = effective_n_jobs(parameters["n_jobs"])
+    return options | {
+        "standardize": parameters.get("standardize", False),
+        "sample_weight": None if isinstance(sample_weight, Number) else sample_weight,
+        "tol": min(max(parameters["tol"], 1e-14), 1e-4),
+        "progress": bool(parameters.get("verbose")),
+    }
+
+
+def to_grid(alphas: Any, eps: float, l1_ratio: float) -> Grid:
+    if not isinstance(alphas, Integral):
+        return Grid.of(read_lambdas(alphas))
+    if l1_ratio == 0:
+        raise ValueError("There is no automatic grid for l1_ratio=0, so pass a list as alphas")
+    return Grid(None, int(alphas), eps)

@@ -1,0 +1,81 @@
+"""`enet_path` and `lasso_path`."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_array
+
+from ._base import X_CHECKS, result_dtype
+from ._parameters import check_parameters, to_grid
+from ._solve import make_request, solve
+
+_SOLVER_PARAMETERS = {
+    "tol": 1e-4,
+    "max_iter": 1000,
+    "sample_weight": None,
+    "standardize": False,
+    "penalty_factor": None,
+    "refit": False,
+}
+_ALGORITHM_ONLY = {"random_state", "selection", "do_screening"}
+
+
+def enet_path(
+    X: Any,
+    y: Any,
+    *,
+    l1_ratio: float = 0.5,
+    eps: float = 1e-3,
+    n_alphas: int | None = None,
+    alphas: Any = None,
+    precompute: Any = "auto",
+    Xy: Any = None,
+    copy_X: bool = True,
+    coef_init: Any = None,
+    verbose: bool | int = False,
+    return_n_iter: bool = False,
+    positive: bool = False,
+    check_input: bool = True,
+    **params: Any,
+) -> tuple[Any, ...]:
+    """As scikit-learn's: (alphas, coefs, dual_gaps), with no intercept and no standardization.
+
+    A two-dimensional `y` gives the multi-task path. `params` also takes `standardize`,
+    `penalty_factor` and `refit`.
+    """
+    unknown = params.keys() - _SOLVER_PARAMETERS.keys() - _ALGORITHM_ONLY
+    if unknown:
+        raise ValueError(f"Unexpected parameters in params: {sorted(unknown)}")
+    if alphas is None:
+        alphas = 100 if n_alphas is None else n_alphas
+    own = {
+        "l1_ratio": l1_ratio,
+        "eps": eps,
+        "alphas": alphas,
+        "positive": positive,
+        "verbose": verbose,
+    }
+    parameters = {
+        **_SOLVER_PARAMETERS,
+        **params,
+        **own,
+        "fit_intercept": False,
+        "precompute": precompute,
+    }
+    check_parameters(parameters, "enet_path")
+    X, y = check_array(X, **X_CHECKS), check_array(y, accept_sparse=True, ensure_2d=False)
+    y = y.toarray() if hasattr(y, "toarray") else y
+    if y.ndim > 1 and positive:
+        raise ValueError("positive=True is not allowed for multi-output (y.ndim != 1)")
+    family = "gaussian" if y.ndim == 1 else "multigaussian"
+    request = make_request(X, y, parameters, parameters["sample_weight"], family=family)
+    guess = None if coef_init is None else np.asarray(coef_init, float)
+    fitted = solve(request, to_grid(alphas, eps, l1_ratio), parameters["tol"], guess)
+    coefs = fitted.coef.transpose(1, 2, 0).astype(result_dtype(X), copy=False)
+    result = fitted.alphas, coefs[0] if y.ndim == 1 else coefs, fitted.gaps
+    return (*result, fitted.n_iter) if return_n_iter else result
+
+
+def lasso_path(X: Any, y: Any, **parameters: Any) -> tuple[Any, ...]:
+    """`enet_path` at l1_ratio=1."""
+    return enet_path(X, y, l1_ratio=1.0, **parameters)

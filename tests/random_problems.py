@@ -1,0 +1,126 @@
+"""Seeded problems that mix every option, family and storage. Run it for a long search:
+
+NUMBA_BOUNDSCHECK=1 python tests/random_problems.py 0 3000
+"""
+
+import sys
+import tempfile
+import traceback
+import warnings
+
+import numpy as np
+import oracle
+from scipy import sparse
+
+import fastenet as fe
+
+
+def _matrix(rng):
+    n = int(rng.choice([8, 20, 50, 120, 300]))
+    p = int(rng.choice([1, 3, 12, 40, 150, 400, 900], p=[0.05, 0.1, 0.2, 0.25, 0.2, 0.12, 0.08]))
+    rho = rng.choice([0, 0.5, 0.98])
+    noise = rng.standard_t(rng.choice([2, 50]), (n, p))
+    X = np.sqrt(1 - rho) * noise + np.sqrt(rho) * rng.standard_normal((n, 1))
+    if rng.random() < 0.4:
+        X *= rng.random((n, p)) < rng.choice([0.05, 0.4])
+    if rng.random() < 0.25:
+        X[:, rng.integers(p, size=p // 3)] = (
+            rng.choice([-1, 1]) * X[:, rng.integers(p, size=p // 3)]
+        )
+    return X
+
+
+def _stored(X, rng, file):
+    """X as the oracle sees it, as fastenet does, and any option that this needs."""
+    kind = rng.choice(
+        ["C", "F", "float32", "int8", "sparse", "memmap", "dask"],
+        p=[0.2, 0.1, 0.1, 0.15, 0.25, 0.15, 0.05],
+    )
+    if kind == "int8":
+        X = np.clip(np.round(2 * X), -128, 127).astype(np.int8)
+    elif rng.random() < 0.5:
+        X = X * 10 ** rng.uniform(-1.5, 1.5, X.shape[1]) + rng.normal(size=X.shape[1]) * (
+            kind != "sparse"
+        )
+    X = X.astype(np.float32) if kind == "float32" else X
+    if kind == "memmap":
+        mapped = np.memmap(file, float, "w+", shape=X.shape, order=rng.choice(["C", "F"]))
+        mapped[:] = X
+        return X, mapped, {"memory_budget": max(2**20, 15 * X.nbytes)}
+    if kind == "dask":
+        import dask.array
+
+        return (
+            X,
+            dask.array.from_array(X, chunks=[1 + size // rng.integers(1, 4) for size in X.shape]),
+            {},
+        )
+    return X, {"sparse": sparse.csr_array, "F": np.asfortranarray}.get(kind, np.asarray)(X), {}
+
+
+def _options(n, p, family, rng):
+    options = {"family": family, "l1_ratio": rng.choice([1, 1, 1, 0.95, 0.5, 0.05, 0])}
+    is_joint = family == "multigaussian"
+    if family == "multinomial" and rng.random() < 0.3:
+        options["family"], is_joint = fe.families.Multinomial(grouped=True), True
+    if family == "poisson" and rng.random() < 0.3:
+        options["family"] = fe.families.Tweedie(rng.uniform(1.1, 1.9))
+    if family == "cox":
+        options["ties"] = rng.choice(["efron", "breslow"])
+        options["strata"] = rng.integers(rng.choice([1, 3]), size=n)
+    options |= {name: rng.random() < 0.75 for name in ("standardize", "fit_intercept")}
+    if rng.random() < 0.4:
+        options["sample_weight"] = rng.exponential(size=n) * (
+            (rng.random(n) < 0.8) | (np.arange(n) < 6)
+        )
+    if rng.random() < 0.3:
+        options["offset"] = rng.normal(size=n)
+    units = p
+    if rng.random() < 0.2:
+        options["groups"] = rng.integers(max(p // rng.choice([2, 8]), 1), size=p)
+        units = np.unique(options["groups"]).size
+    elif rng.random() < 0.3 and not is_joint:
+        options["lower_bounds"] = rng.choice([-np.inf, -0.2, 0, 0.01], p, p=[0.3, 0.3, 0.38, 0.02])
+        options["upper_bounds"] = np.maximum(
+            options["lower_bounds"], rng.choice([np.inf, 0.3, 0], p)
+        )
+    if rng.random() < 0.35:
+        factor = options["penalty_factor"] = rng.uniform(0.2, 3, units)
+        factor[1:][rng.random(units - 1) < 0.1] = np.inf
+        factor[np.isinf(factor) & (options.get("lower_bounds", 0) > 0)] = 1
+        if units > 2 and family.endswith("gaussian"):  # elsewhere a free column may separate
+            factor[-1] = 0
+    return options
+
+
+def check(seed):
+    rng = np.random.default_rng(seed)
+    X, family = _matrix(rng), str(rng.choice(["gaussian"] * 3 + list(oracle.FAMILIES)))
+    y, options = oracle.outcome(X, family, rng), _options(*X.shape, family, rng)
+    tol = options["tol"] = rng.choice([1e-4, 1e-4, 1e-7])
+    options["n_lambdas"], options["lambda_min_ratio"] = (
+        rng.choice([2, 8, 25]),
+        rng.choice([0.1, 0.01, 0.002]),
+    )
+    with tempfile.NamedTemporaryFile() as file:
+        X, stored, extra = _stored(X, rng, file)
+        path = fe.fit_path(stored, y, **options, **extra)
+    assert len(path) == options["n_lambdas"]
+    assert np.isfinite(oracle.dense(path)).all() and np.isfinite(path.deviance_ratio).all()
+    for i in {0, len(path) // 2, len(path) - 1}:
+        found = oracle.violation(path[i], X, y, **options)
+        assert found <= 1.01 * tol + 1e-8, (i, found, path.kkt_violation[i])
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("error", fe.ConvergenceWarning)
+    warnings.simplefilter("error", RuntimeWarning)
+    failures = 0
+    for seed in range(*map(int, sys.argv[1:])):
+        try:
+            check(seed)
+        except Exception as error:
+            failures += 1
+            where = traceback.extract_tb(error.__traceback__)[-1]
+            print(f"seed {seed}: {where.name}:{where.lineno} {error!r:.150}", flush=True)
+    sys.exit(failures > 0)
