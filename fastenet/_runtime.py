@@ -7,17 +7,24 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
+import numba
+import numpy as np
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before threadpoolctl looks)
 from threadpoolctl import ThreadpoolController
+
+from ._kernels import team
+from ._kernels.compiler import Array
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _WORTH_A_THREAD = 150e-6  # seconds of work that repay waking one
 _PROGRESS_DELAY = 2.0
+_MOST_HELPERS = 15  # the loops inside kernels are too short to feed more
+ALONE = np.zeros(team.MAILBOX_SIZE, np.int64)
 
 
 class _SerialBlas:
@@ -63,6 +70,8 @@ class Runtime:
         self._cancelled = self._busy = False
         self._done = self._total = 0
         self._bar: Any = None
+        self._mailbox = ALONE
+        self._helpers: list[Future[None]] = []
 
     @contextlib.contextmanager
     def running(self, serial_blas: bool = True) -> Iterator["Runtime"]:
@@ -71,6 +80,7 @@ class Runtime:
                 yield self
             finally:
                 self._cancelled = True
+                self._dismiss()
 
     @functools.cached_property
     def n_threads(self) -> int:
@@ -78,13 +88,45 @@ class Runtime:
             return self._requested
         from joblib import cpu_count  # slow to import, and small fits never ask
 
-        return cpu_count()
+        # Process pools such as joblib's set Numba's limit, so as to share the cores fairly.
+        return min(cpu_count(), numba.config.NUMBA_NUM_THREADS)
 
     @functools.cached_property
     def _pool(self) -> ThreadPoolExecutor:
         pool = ThreadPoolExecutor(self.n_threads, "fastenet")
         self._cleanup.callback(pool.shutdown, cancel_futures=True)
         return pool
+
+    def enlist(self) -> None:
+        """From now on, keep helpers on call for the loops inside kernels."""
+        if self._mailbox is ALONE and not self._busy and self.n_threads > 1:
+            self._mailbox = ALONE.copy()
+            self._mailbox[team.HELPERS] = min(self.n_threads - 1, _MOST_HELPERS)
+
+    @property
+    def mailbox(self) -> Array:
+        """What a kernel needs to share its loops. Helpers that left for lack of work come back."""
+        mailbox = self._mailbox
+        if mailbox is not ALONE and (not self._helpers or self._helpers[-1].done()):
+            count = mailbox[team.HELPERS] - sum(not each.done() for each in self._helpers)
+            self._helpers = [each for each in self._helpers if not each.done()]
+            self._helpers += [self._pool.submit(team.serve, mailbox) for _ in range(count)]
+        return mailbox
+
+    def _dismiss(self) -> None:
+        if self._mailbox is not ALONE:
+            self._mailbox[team.DISMISSED], self._mailbox, self._helpers = 1, ALONE, []
+
+    @contextlib.contextmanager
+    def _threads_taken(self) -> Iterator[None]:
+        """While jobs run side by side, each works alone."""
+        was_enlisted = self._mailbox is not ALONE
+        self._dismiss()
+        self._busy = True
+        yield
+        self._busy = False
+        if was_enlisted:
+            self.enlist()
 
     def split(self, job: Callable[[int, int], object], count: int, seconds: float) -> None:
         """Call job(start, stop) over range(count), in threads if about `seconds` of work merit it.
@@ -103,11 +145,7 @@ class Runtime:
                 self.advance(0)
                 job(start, min(start + size, count))
 
-        helpers = [self._pool.submit(work) for _ in range(threads - 1)]
-        work()
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
+        self.map(lambda _: work(), range(threads), seconds)
 
     def map(
         self, job: Callable[[Item], Result], items: Sequence[Item], seconds: float
@@ -115,10 +153,8 @@ class Runtime:
         """Run jobs of about `seconds` each side by side, with one thread a job."""
         if len(items) <= 1 or seconds < _WORTH_A_THREAD or self._busy or self.n_threads == 1:
             return [job(item) for item in items]
-        self._busy = True
-        results = list(self._pool.map(job, items))
-        self._busy = False
-        return results
+        with self._threads_taken():
+            return list(self._pool.map(job, items))
 
     def require(self, size: float, purpose: str, remedy: str) -> None:
         if size > self.memory_budget:

@@ -14,8 +14,8 @@ from scipy import sparse
 
 from .._kernels.compiler import Array
 from .._runtime import Runtime
-from .dense import DenseDesign, readable
-from .protocol import Moments
+from .dense import partial_moments
+from .protocol import Moments, merge_moments
 
 _BLOCK_BYTES = 2**24
 _RUN_BYTES = 2**14  # the least that is read from a file in one piece
@@ -28,10 +28,6 @@ class Strip(NamedTuple):
     read: Callable[[Array, slice, Any, Any], Any]
     merge: Callable[[Any, Any], Any]
     finish: Callable[[Any, Any], Any] = lambda merged, own: merged
-
-
-def in_memory(block: Array) -> DenseDesign:
-    return DenseDesign(readable(block), Runtime(1, np.inf, False))
 
 
 def _dense(block: Any) -> Array:
@@ -77,7 +73,7 @@ class Blocks(ABC):
         return self._visit(task, shared, owns)
 
     def moments(self, weights: Array, will_scan: bool = False) -> Moments:
-        parts = self.visit(Strip(_read_moments, _merge_moments), weights, lambda _: ())
+        parts = self.visit(Strip(_read_moments, merge_moments), weights, lambda _: ())
         return Moments(*(np.concatenate([part[i] for part in parts], axis=1) for i in (1, 2)))
 
     @abstractmethod
@@ -91,18 +87,7 @@ class Blocks(ABC):
 
 
 def _read_moments(block: Array, rows: slice, weights: Array, _: Any) -> tuple[Array, Array, Array]:
-    total = weights[:, rows].sum(axis=1, keepdims=True)
-    return total, *in_memory(block).moments(weights[:, rows] / np.maximum(total, 1e-300), False)
-
-
-def _merge_moments(first: Sequence[Array], second: Sequence[Array]) -> tuple[Array, Array, Array]:
-    total = first[0] + second[0]
-    a, b = first[0] / np.maximum(total, 1e-300), second[0] / np.maximum(total, 1e-300)
-    with np.errstate(invalid="ignore", over="ignore"):  # a bad value is reported from the result
-        gap = second[1] - first[1]
-        within = np.hypot(np.sqrt(a) * first[2], np.sqrt(b) * second[2])
-        mean = np.where(a > b, first[1] + b * gap, second[1] - a * gap)
-        return total, mean, np.hypot(within, np.sqrt(a * b) * gap)
+    return partial_moments(block, weights[:, rows])
 
 
 class MappedBlocks(Blocks):

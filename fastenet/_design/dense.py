@@ -1,21 +1,23 @@
 """A float64, float32 or int8 array in either order, read in place."""
 
+import functools
 import threading
 from collections.abc import Callable
 
 import numpy as np
 
-from .._kernels import moments as kernels
-from .._kernels.columns import DenseColumns, cross
+from .._kernels.columns import DenseColumns, cross, standardize
 from .._kernels.compiler import Array
-from .._kernels.moments import Sketch
-from .._kernels.screening import Bounds, estimate_from_sketch, round_residual
-from .._runtime import Runtime
-from .protocol import SECONDS_PER_ENTRY, Design, Moments, Scaling
+from .._kernels.moments import dense_moments
+from .._kernels.sketch import FromSketch, Sketch, quantize
+from .._kernels.transpose import hold, transpose
+from .._runtime import ALONE, Runtime
+from .protocol import Design, Moments, Scaling, aligned_zeros, merge_moments, padded
 
 _TILE_BYTES = 2**19  # half of a typical L2 cache
 _GRAM_PARTS = 8  # fixed, so that the order of summation does not depend on the thread count
-_GRAM_ROWS = 512
+_GRAM_ROWS = 1024
+_SECONDS_PER_ENTRY = 3e-10  # in one streamed product; only the order of magnitude matters
 
 
 def compact_dtype(X: Array) -> type:
@@ -58,7 +60,7 @@ class DenseDesign(Design):
         if X.flags.f_contiguous:
             self._hold_all(self.X.T)
         else:
-            self._store = np.empty((0, n), X.dtype)
+            self._store, self._scratch = np.empty((0, n), X.dtype), np.empty(p, np.int64)
             self._values, self._row_of, self._held = _read_only(self._store), np.full(p, -1), 0
 
     def _hold_all(self, transposed: Array) -> None:
@@ -67,25 +69,36 @@ class DenseDesign(Design):
 
     def moments(self, weights: Array, will_scan: bool) -> Moments:
         n, p = self.shape
-        moments = Moments(np.empty((len(weights), p)), np.empty((len(weights), p)))
-        heaviest = weights.argmax(axis=1)
         will_scan = will_scan and self._sketch is None
-        is_exact = self.X.dtype == np.int8
-        if will_scan and is_exact:
+        if not (will_scan or self._is_in_order) and n > 8 * _GRAM_ROWS:
+            return self._moments_by_bands(weights)
+        moments = Moments(np.empty((len(weights), p)), np.empty((len(weights), p)))
+        heaviest, sketch = weights.argmax(axis=1), None
+        if will_scan and self.X.dtype == np.int8:
             self._sketch = self._exact_sketch()
-        sketch = None
-        if will_scan and not is_exact:  # zero padding spares the products a scalar remainder
-            sketch = Sketch(np.zeros((p, -(-n // 64) * 64), np.int8), *np.empty((4, p)))
+        elif will_scan:  # zero padding spares the products a scalar remainder
+            sketch = Sketch(np.empty((p, -(-n // 32) * 32), np.int8), np.empty((p, 4)))
 
         def visit(first: int, tile: Array) -> None:
-            kernels.dense_moments(tile, first, weights, heaviest, *moments)
+            dense_moments(tile, first, weights, heaviest, *moments)
             if sketch is not None:
-                kernels.quantize(tile, first, moments.mean[0], sketch)
+                quantize(tile, first, moments.mean[0], sketch)
 
-        self._visit_tiles(visit, 3 + len(weights) / 2)
+        self._visit_tiles(visit, 2 + len(weights) / 2)
         if sketch is not None:
             self._sketch = sketch._replace(codes=_read_only(sketch.codes))
         return moments
+
+    def _moments_by_bands(self, weights: Array) -> Moments:
+        """Whole columns of a tall row-major X would be read a cache line at a time."""
+
+        def read(start: int) -> tuple[Array, Array, Array]:
+            rows = slice(start, start + _GRAM_ROWS)
+            return partial_moments(self.X[rows], weights[:, rows])
+
+        seconds = _GRAM_ROWS * self.shape[1] * 3 * _SECONDS_PER_ENTRY
+        parts = self.runtime.map(read, range(0, self.shape[0], _GRAM_ROWS), seconds)
+        return Moments(*functools.reduce(merge_moments, parts)[1:])
 
     def products(self, vectors: Array, center: Array) -> Array:
         """vectors @ (X - center), in one pass that keeps nothing."""
@@ -93,7 +106,7 @@ class DenseDesign(Design):
 
         def visit(first: int, tile: Array) -> None:
             own, ones = np.arange(len(tile)), np.ones(len(tile))
-            cross(DenseColumns(center[first:], ones, own, tile), own, vectors, first + own, out)
+            cross(DenseColumns(center[first:], ones, own, tile), own, vectors, first + own, out, ALONE)
 
         self._visit_tiles(visit, 2 + len(vectors) / 6)
         return out
@@ -101,61 +114,48 @@ class DenseDesign(Design):
     def _visit_tiles(self, visit: Callable[[int, Array], None], cost: float) -> None:
         """Show each run of columns, as the rows of a tile that fits the cache, to `visit`."""
         n, p = self.shape
-        width = max(_TILE_BYTES // (n * self.X.itemsize), 64 // self.X.itemsize)
+        width = max(_TILE_BYTES // (n * self.X.itemsize) & -8, 64 // self.X.itemsize)
         in_place = self._is_in_order
 
         def read(start: int, stop: int) -> None:
             buffer = np.empty((0 if in_place else min(width, stop - start), n), self.X.dtype)
+            tiles = _read_only(buffer)
             for first in range(start, stop, width):
-                last = min(first + width, stop)
-                if in_place:
-                    visit(first, self._values[first:last])
-                else:
-                    kernels.gather(self.X, np.arange(first, last), buffer)
-                    visit(first, _read_only(buffer[: last - first]))
+                count = min(width, stop - first)
+                if not in_place:
+                    transpose(self.X, first, buffer[:count])
+                visit(first, self._values[first : first + count] if in_place else tiles[:count])
 
-        self.runtime.split(read, p, n * p * cost * SECONDS_PER_ENTRY)
+        self.runtime.split(read, p, n * p * cost * _SECONDS_PER_ENTRY)
 
     def _exact_sketch(self) -> Sketch:
         n, p = self.shape
-        if not self.X.flags.f_contiguous:
+        if not self._is_in_order:
             transposed = np.empty((p, n), np.int8)
-            self._gather(np.arange(p), transposed)
+
+            def visit(first: int, tile: Array) -> None:
+                transposed[first : first + len(tile)] = tile
+
+            self._visit_tiles(visit, 1)
             self._hold_all(transposed)
-        largest = max(int(self.X.max()), -int(self.X.min()))
-        norm = np.full(p, largest * np.sqrt(n))
-        return Sketch(self._values, np.zeros(p), np.ones(p), np.zeros(p), norm)
-
-    def _gather(self, indices: Array, out: Array) -> None:
-        def read(start: int, stop: int) -> None:
-            for first in range(start, stop, 256):  # few enough for their cache lines to stay put
-                last = min(first + 256, stop)
-                kernels.gather(self.X, indices[first:last], out[first:last])
-
-        self.runtime.split(read, indices.size, indices.size * self.shape[0] * 4e-9)
+        return Sketch(self._values, np.tile([0.0, 1.0, 0.0, 128 * np.sqrt(n)], (p, 1)))
 
     def columns(self, indices: Array, scaling: Scaling) -> DenseColumns:
         with self._lock:
-            if self._held < self.shape[1]:
-                missing = indices[self._row_of[indices] < 0]
-                if missing.size:
-                    self._hold(missing)
+            while indices.size and not self._is_in_order:
+                held = hold(self.X, indices, self._row_of, self._store, self._held, self._scratch, self.runtime.mailbox)
+                if held >= 0:
+                    self._held = held
+                    break
+                self._grow(self._held + indices.size)
             return DenseColumns(scaling.center, scaling.inverse_scale, self._row_of, self._values)
 
-    def _hold(self, missing: Array) -> None:
+    def _grow(self, needed: int) -> None:
         n, p = self.shape
-        if not (missing[1:] > missing[:-1]).all():
-            missing = np.unique(missing)
-        stop = self._held + missing.size
-        if stop > len(self._store):
-            # A wide lasso path comes close to about 6 n columns.
-            capacity = min(p, max(2 * stop, min(8 * n, p // 12)))
-            store = np.empty((capacity, n), self.X.dtype)
-            store[: self._held] = self._store[: self._held]
-            self._store, self._values = store, _read_only(store)
-        self._gather(missing, self._store[self._held : stop])
-        self._row_of[missing] = np.arange(self._held, stop)
-        self._held = stop
+        # A wide lasso path comes close to about 6 n columns.
+        store = np.empty((min(p, max(2 * needed, min(8 * n, p // 12))), n), self.X.dtype)
+        store[: self._held] = self._store[: self._held]
+        self._store, self._values = store, _read_only(store)
 
     def band(self, indices: Array, scaling: Scaling) -> Array:
         adjacent = indices.size > 0 and (np.diff(indices) == 1).all()
@@ -164,51 +164,46 @@ class DenseDesign(Design):
         band *= scaling.inverse_scale[indices]
         return band.T
 
-    def estimate(self, variables: Array, scaling: Scaling, residual: Array, bounds: Bounds) -> None:
+    def estimator(self, scaling: Scaling, responses: int) -> FromSketch:
         n = self.shape[0]
         with self._lock:
             if self._sketch is None:
                 self.moments(np.full((1, n), 1 / n), will_scan=True)
-        sketch = self._sketch
-        assert sketch is not None
-        codes = np.zeros((len(residual), sketch.codes.shape[1]), np.int16)
-        summary = np.empty((len(residual), 4))
-        round_residual(residual, codes, summary)
-        self.runtime.split(
-            lambda a, b: estimate_from_sketch(
-                sketch, *scaling, variables[a:b], codes, summary, bounds
-            ),
-            variables.size,
-            variables.size * n * SECONDS_PER_ENTRY / 8,
-        )
+        assert self._sketch is not None
+        codes, table = self._sketch
+        rounded = aligned_zeros(responses, -(-n // 32) * 8).view(np.int16)
+        return FromSketch(codes, table, *scaling, rounded, np.empty((responses, 4)))
 
     def gram(self, indices: Array, scaling: Scaling, weights: Array, y: Array) -> Array:
-        n, size = self.shape[0], indices.size + len(y)
-        center, inverse_scale = scaling.center[indices], scaling.inverse_scale[indices]
-        chosen = slice(None) if indices.size == self.shape[1] else indices
-        roots = np.sqrt(weights)
-        rows = max(_GRAM_ROWS, _TILE_BYTES // (8 * size))
+        rows, size = weights.nonzero()[0], padded(indices.size + len(y))
+        height = max(_GRAM_ROWS, _TILE_BYTES // (8 * size))
+        starts = range(0, rows.size, height)
 
         def accumulate(starts: range) -> Array:
-            buffer = np.empty((min(rows, n), size), order="F" if self.X.flags.f_contiguous else "C")
-            total = None
+            buffer, total = np.zeros((min(height, rows.size), size)), None
             for start in starts:
                 self.runtime.advance(0)
-                band = slice(start, start + rows)
-                block = buffer[: len(roots[band])]
-                np.subtract(self.X[band, chosen], center, out=block[:, : indices.size])
-                block[:, : indices.size] *= inverse_scale
-                block[:, indices.size :] = y[:, band].T
-                block *= roots[band, None]
-                product = block.T @ block
-                total = product if total is None else np.add(total, product, out=total)
+                band = rows[start : start + height]
+                standardize(self.X, band, indices, *scaling, weights, y, buffer)
+                block = buffer[: band.size]
+                total = block.T @ block if total is None else np.add(total, block.T @ block, out=total)
             assert total is not None
             return total
 
-        starts = range(0, n, rows)
         parts = min(len(starts), _GRAM_PARTS if size < 1500 else 2)
         shares = [starts[part::parts] for part in range(parts)]
-        first, *others = self.runtime.map(accumulate, shares, n * size * size * 2e-11 / parts)
+        first, *others = self.runtime.map(accumulate, shares, rows.size * size * size * 2e-11 / parts)
         for other in others:
             first += other
         return first
+
+
+def in_memory(block: Array) -> DenseDesign:
+    """For one thread's own block of a larger X."""
+    return DenseDesign(readable(block), Runtime(1, np.inf, False))
+
+
+def partial_moments(block: Array, weights: Array) -> tuple[Array, Array, Array]:
+    """The total weight of a band of rows and its moments, for `merge_moments`."""
+    total = weights.sum(axis=1, keepdims=True)
+    return total, *in_memory(block).moments(weights / np.maximum(total, 1e-300), False)

@@ -1,6 +1,7 @@
 """What the solver may ask of X."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,11 +9,20 @@ import numpy as np
 from .._kernels import columns as kernels
 from .._kernels.columns import Columns
 from .._kernels.compiler import Array
-from .._kernels.screening import Bounds
+from .._kernels.sketch import Estimator
 from .._runtime import Runtime
 
-SECONDS_PER_ENTRY = 3e-10  # one streamed product; only the order of magnitude matters
-_SECONDS_PER_BLOCKED_ENTRY = 5e-11
+
+def padded(size: int) -> int:
+    """A row length that holds whole vectors. An odd number of cache lines spreads rows evenly."""
+    return size + (8 - size) % 16
+
+
+def aligned_zeros(rows: int, length: int) -> Array:
+    """Each row begins a cache line, if `length` is padded."""
+    flat = np.zeros(rows * length + 8)
+    first = -flat.__array_interface__["data"][0] // 8 % 8
+    return flat[first : first + rows * length].reshape(rows, length)
 
 
 class Moments(NamedTuple):
@@ -20,6 +30,17 @@ class Moments(NamedTuple):
 
     mean: Array
     deviation: Array
+
+
+def merge_moments(first: Sequence[Array], second: Sequence[Array]) -> tuple[Array, Array, Array]:
+    """Pool two bands of rows, each given as (total weight, mean, deviation)."""
+    total = first[0] + second[0]
+    a, b = first[0] / np.maximum(total, 1e-300), second[0] / np.maximum(total, 1e-300)
+    with np.errstate(invalid="ignore", over="ignore"):  # a bad value is reported from the result
+        gap = second[1] - first[1]
+        within = np.hypot(np.sqrt(a) * first[2], np.sqrt(b) * second[2])
+        mean = np.where(a > b, first[1] + b * gap, second[1] - a * gap)
+        return total, mean, np.hypot(within, np.sqrt(a * b) * gap)
 
 
 class Scaling(NamedTuple):
@@ -39,19 +60,20 @@ class Design(ABC):
 
     @abstractmethod
     def moments(self, weights: Array, will_scan: bool) -> Moments:
-        """Read X once. `will_scan` says that preparing for `estimate` in this pass will pay."""
+        """Read X once. `will_scan` says that preparing for `estimator` in this pass will pay."""
 
     @abstractmethod
     def columns(self, indices: Array, scaling: Scaling) -> Columns:
         """A handle on which kernels can read these columns and all that were asked for before."""
 
     @abstractmethod
-    def estimate(self, variables: Array, scaling: Scaling, residual: Array, bounds: Bounds) -> None:
-        """Renew the bounds on these variables' gradients, as cheaply as the storage allows."""
+    def estimator(self, scaling: Scaling, responses: int) -> Estimator:
+        """The cheapest source of bounded gradients that the storage allows, for one thread."""
 
     @abstractmethod
     def gram(self, indices: Array, scaling: Scaling, weights: Array, y: Array) -> Array:
-        """The weighted Gram matrix of these columns followed by the rows of `y`."""
+        """The weighted Gram matrix of these columns and then the rows of `y`, in the top left
+        corner of zeros of a `padded` size."""
 
     def band(self, indices: Array, scaling: Scaling) -> Array:
         """Z[:, indices].T as a float64 array, for columns that are read once and not kept."""
@@ -63,23 +85,14 @@ class Design(ABC):
     def correlate(self, columns: Columns, variables: Array, residual: Array) -> Array:
         """Each variable's exact product with its response's row of `residual`."""
         out = np.empty(variables.size)
-        self.runtime.split(
-            lambda a, b: kernels.correlate(columns, variables[a:b], residual, out[a:b]),
-            variables.size,
-            variables.size * self.entries_per_column * SECONDS_PER_ENTRY,
-        )
+        kernels.correlate(columns, variables, residual, out, self.runtime.mailbox)
         return out
 
     def cross(
         self, columns: Columns, indices: Array, vectors: Array, places: Array, out: Array
     ) -> None:
         """out[:, places] += vectors @ Z[:, indices]"""
-        entries = indices.size * self.entries_per_column
-        self.runtime.split(
-            lambda a, b: kernels.cross(columns, indices[a:b], vectors, places[a:b], out),
-            indices.size,
-            entries * (SECONDS_PER_ENTRY + len(vectors) * _SECONDS_PER_BLOCKED_ENTRY),
-        )
+        kernels.cross(columns, indices, vectors, places, out, self.runtime.mailbox)
 
     def expand(self, columns: Columns, indices: Array) -> Array:
         """Z[:, indices].T as a float64 array."""

@@ -6,9 +6,9 @@ from scipy import sparse
 from .._kernels.columns import SparseColumns
 from .._kernels.compiler import Array
 from .._kernels.moments import sparse_moments
-from .._kernels.screening import Bounds
+from .._kernels.sketch import Exactly
 from .._runtime import Runtime
-from .protocol import Design, Moments, Scaling
+from .protocol import Design, Moments, Scaling, padded
 
 _FAR_FROM_ZERO = 100.0  # deviations; implicit centring loses the square of this to cancellation
 
@@ -52,10 +52,8 @@ class SparseDesign(Design):
             center, scaling.inverse_scale, starts[:-1], starts[1:], self._rows, self._shifted.data
         )
 
-    def estimate(self, variables: Array, scaling: Scaling, residual: Array, bounds: Bounds) -> None:
-        columns = self.columns(variables, scaling)
-        bounds.estimate[variables] = self.correlate(columns, variables, residual)
-        bounds.error[variables] = 0.0
+    def estimator(self, scaling: Scaling, responses: int) -> Exactly:
+        return Exactly(self.columns(np.empty(0), scaling), np.empty(responses))
 
     def gram(self, indices: Array, scaling: Scaling, weights: Array, y: Array) -> Array:
         columns = self.columns(indices, scaling).take(indices)
@@ -64,4 +62,5 @@ class SparseDesign(Design):
         center = columns.center * columns.inverse_scale  # the weighted mean, or zero
         side = weighted @ y.T - np.outer(center, y @ weights)
         corner = (weighted @ scaled).toarray() - np.outer(center, center)
-        return np.block([[corner, side], [side.T, (y * weights) @ y.T]])
+        gram = np.block([[corner, side], [side.T, (y * weights) @ y.T]])
+        return np.pad(gram, (0, padded(len(gram)) - len(gram)))

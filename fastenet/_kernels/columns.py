@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .compiler import Array, helper, kernel, method
+from .team import in_parallel
 
 _ROWS_IN_CACHE = 1024
 
@@ -55,6 +56,34 @@ class DenseColumns(NamedTuple):
         for start in range(0, vectors.shape[1], _ROWS_IN_CACHE):
             for first in range(0, indices.size, 4):
                 _cross_four(self, indices, first, start, vectors, places, out)
+
+    @method
+    def combine(self, variables: Array, first: int, coef: Array, out: Array, mailbox: Array) -> None:
+        arguments, work = (self, variables, first, coef, out), -variables.size * out.size
+        in_parallel(mailbox, _combine_rows, arguments, (out.size + 63) // 64, work)
+
+    @method
+    def entries(self) -> float:
+        return float(self.values.shape[1])
+
+
+@helper
+def _combine_rows(columns: DenseColumns, variables: Array, first: int, coef: Array, out: Array, start: int, stop: int) -> None:
+    """Two columns at a time, which halves the stores."""
+    rows = slice(64 * start, 64 * stop)
+    target, held, held_factor = out[rows], -1, 0.0
+    for s in range(variables.size + 1):
+        is_last = s == variables.size
+        j = held if is_last else variables[s] - first
+        if 0 <= j < columns.center.size and (is_last or coef[s] != 0.0):
+            factor = 0.0 if is_last else coef[s] * columns.inverse_scale[j]
+            if held < 0:
+                held, held_factor = j, factor
+                continue
+            x, y = columns.values[columns.row_of[held]][rows], columns.values[columns.row_of[j]][rows]
+            x_center, y_center, held = columns.center[held], columns.center[j], -1
+            for i in range(target.size):
+                target[i] += (x[i] - x_center) * held_factor + (y[i] - y_center) * factor
 
 
 @helper
@@ -140,6 +169,18 @@ class SparseColumns(NamedTuple):
             for k in range(indices.size):
                 out[v, places[k]] += self.dot(indices[k], vector, total)
 
+    @method
+    def combine(self, variables: Array, first: int, coef: Array, out: Array, mailbox: Array) -> None:
+        constant = 0.0
+        for s in range(variables.size):
+            if 0 <= variables[s] - first < self.center.size and coef[s] != 0.0:
+                constant += self.add(variables[s] - first, coef[s], None, out)
+        shift(out, constant)
+
+    @method
+    def entries(self) -> float:
+        return 10.0 + 3.0 * self.values.size / self.center.size
+
 
 Columns = DenseColumns | SparseColumns
 
@@ -158,36 +199,39 @@ def shift(vector: Array, amount: float) -> None:
         vector[i] += amount
 
 
+@helper
+def _cross(columns: Columns, indices: Array, vectors: Array, places: Array, out: Array, start: int, stop: int) -> None:
+    columns.cross(indices[4 * start : 4 * stop], vectors, places[4 * start : 4 * stop], out)
+
+
 @kernel
-def cross(columns: Columns, indices: Array, vectors: Array, places: Array, out: Array) -> None:
+def cross(columns: Columns, indices: Array, vectors: Array, places: Array, out: Array, mailbox: Array) -> None:
     """out[v, places[k]] += z_{indices[k]} . vectors[v]"""
-    columns.cross(indices, vectors, places, out)
+    work = indices.size * columns.entries() * vectors.shape[0] / 3
+    in_parallel(mailbox, _cross, (columns, indices, vectors, places, out), (indices.size + 3) // 4, work)
+
+
+@helper
+def _correlate(columns: Columns, variables: Array, first: int, vector: Array, total: float, out: Array, start: int, stop: int) -> None:
+    for s in range(start, stop):
+        if 0 <= variables[s] - first < columns.center.size:
+            out[s] = columns.dot(variables[s] - first, vector, total)
 
 
 @kernel
-def correlate(columns: Columns, variables: Array, residual: Array, out: Array) -> None:
+def correlate(columns: Columns, variables: Array, residual: Array, out: Array, mailbox: Array) -> None:
     """out[s] = the product of variable s with its response's row of `residual`."""
-    p = columns.center.size
+    work = variables.size * columns.entries() / residual.shape[0]
     for k in range(residual.shape[0]):
-        vector = residual[k]
-        total = sum_of(vector)
-        for s in range(variables.size):
-            j = variables[s] - k * p
-            if 0 <= j < p:
-                out[s] = columns.dot(j, vector, total)
+        arguments = columns, variables, k * columns.center.size, residual[k], sum_of(residual[k]), out
+        in_parallel(mailbox, _correlate, arguments, variables.size, work)
 
 
 @kernel
-def combine(columns: Columns, variables: Array, coef: Array, out: Array) -> None:
+def combine(columns: Columns, variables: Array, coef: Array, out: Array, mailbox: Array) -> None:
     """out += Z coef, with one row a response."""
-    p = columns.center.size
     for k in range(out.shape[0]):
-        constant = 0.0
-        for s in range(variables.size):
-            j = variables[s] - k * p
-            if 0 <= j < p and coef[s] != 0.0:
-                constant += columns.add(j, coef[s], None, out[k])
-        shift(out[k], constant)
+        columns.combine(variables, k * columns.center.size, coef, out[k], mailbox)
 
 
 @kernel
@@ -208,3 +252,17 @@ def recentre(columns: Columns, response: Array, weights: Array, centred: bool, o
                 if centred and scale > 0.0:
                     columns.center[j] += columns.dot(j, weights[k], total) / total / scale
                 out[j] = columns.square(j, weights[k], total)
+
+
+@kernel
+def standardize(X: Array, rows: Array, indices: Array, center: Array, inverse_scale: Array, weights: Array, y: Array, out: Array) -> None:
+    """Each row of `out` = one row of Z[:, indices] and of y', times the root of its weight."""
+    is_whole = indices.size == X.shape[1]
+    for r in range(rows.size):
+        x, root, target = X[rows[r]], np.sqrt(weights[rows[r]]), out[r]
+        for j in range(indices.size if is_whole else 0):  # without the indirection, it vectorizes
+            target[j] = (x[j] - center[j]) * inverse_scale[j] * root
+        for k in range(0 if is_whole else indices.size):
+            target[k] = (x[indices[k]] - center[indices[k]]) * inverse_scale[indices[k]] * root
+        for k in range(y.shape[0]):
+            target[indices.size + k] = y[k, rows[r]] * root

@@ -10,7 +10,8 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core import caching, types
-from numba.extending import overload_method, register_jitable
+from numba.core.typing import templates
+from numba.extending import overload, register_jitable
 
 Array = np.ndarray[Any, np.dtype[Any]]
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -66,6 +67,11 @@ def helper(function: Function) -> Function:
     return cast(Function, register_jitable(**_FLAGS)(function))
 
 
+def inlined(function: Function) -> Function:
+    """A `helper` that is part of its caller's inner loop."""
+    return cast(Function, register_jitable(forceinline=True, **_FLAGS)(function))
+
+
 _method_names: set[str] = set()
 
 
@@ -79,6 +85,14 @@ def method(function: Function) -> Function:
         def choose(owner: Any, *_: Any) -> Any:
             return getattr(owner.instance_class, name, None)
 
-        flags = {**_FLAGS, "forceinline": True}
-        overload_method(types.BaseNamedTuple, name, jit_options=flags, strict=False)(choose)
+        options = {"jit_options": {**_FLAGS, "forceinline": True}, "strict": False}
+        template = templates.make_overload_method_template(types.BaseNamedTuple, name, choose, "never", **options)
+
+        # As `overload_method`, which would also hide any field of this name in a user's own tuples.
+        @templates.infer_getattr
+        class OwnTuplesOnly(template):  # type: ignore[misc,valid-type]
+            def _resolve(self, owner: Any, attribute: str) -> Any:
+                return None if attribute in owner.fields else super()._resolve(owner, attribute)
+
+        overload(choose, **options)(choose)
     return function

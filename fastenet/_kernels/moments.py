@@ -1,47 +1,9 @@
-"""The first pass over X: weighted moments, transposition and the int8 sketch."""
-
-from typing import NamedTuple
+"""Weighted means and deviations of columns, at any scale and far from zero."""
 
 import numpy as np
 
 from .columns import sum_of
 from .compiler import Array, helper, kernel
-from .native import prefetch
-
-
-class Sketch(NamedTuple):
-    """x_j = origin_j + step_j * codes[j] + e_j, where ||e_j|| = error_j.
-
-    `norm` bounds ||step_j * codes[j]||.
-    """
-
-    codes: Array
-    origin: Array
-    step: Array
-    error: Array
-    norm: Array
-
-
-@kernel
-def gather(rows: Array, indices: Array, out: Array) -> None:
-    """out[k] = rows[:, indices[k]], eight rows at a time so that each write fills a cache line."""
-    n, p = rows.shape
-    flat, whole = np.uint64(p), n - n % 8
-    for i in range(0, whole, 8):
-        band = rows[i : i + 8]
-        line = -1
-        for k in range(indices.size):
-            j = np.uint64(indices[k])
-            if indices[k] * rows.itemsize >> 6 != line:
-                line = indices[k] * rows.itemsize >> 6
-                for r in range(8, 16):
-                    prefetch(band, np.uint64(r) * flat + j)
-            target = out[k][i:]
-            for r in range(8):
-                target[r] = band[r, j]
-    for i in range(whole, n):
-        for k in range(indices.size):
-            out[k, i] = rows[i, indices[k]]
 
 
 @helper
@@ -111,27 +73,3 @@ def sparse_moments(
                 anchor = x[entry]
         absent = max(total - sum_of(scratch[: x.size]), 0.0) if present < weighted_rows else 0.0
         out[0, j], out[1, j] = _moments(x, scratch, anchor, absent)
-
-
-@kernel
-def quantize(tile: Array, first: int, origins: Array, sketch: Sketch) -> None:
-    """Fill the sketch for columns first, first + 1, ..., which are the rows of `tile`."""
-    for k in range(tile.shape[0]):
-        j = first + k
-        x, codes, origin = tile[k], sketch.codes[j], origins[j]
-        # Non-negative floats order like their bits, and an integer maximum vectorizes.
-        largest = np.int64(0)
-        for i in range(x.size):
-            largest = max(largest, np.float64(abs(x[i] - origin)).view(np.int64))
-        step = max(np.int64(largest).view(np.float64) / 127.0, 1e-300)
-        inverse, error, norm = 1.0 / step, np.float32(0.0), np.float32(0.0)
-        for i in range(x.size):
-            exact = np.float32((x[i] - origin) * inverse)
-            code = np.rint(exact)
-            codes[i] = np.int8(np.int32(code))
-            error += (exact - code) * (exact - code)
-            norm += code * code
-        margin = 1.0 + 2e-7 * x.size  # these sums, and each entry, were rounded to float32
-        sketch.origin[j], sketch.step[j] = origin, step
-        sketch.norm[j] = np.sqrt(norm * margin) * step
-        sketch.error[j] = np.sqrt(error * margin) * step * (1.0 + 1e-6) + 2e-7 * sketch.norm[j]

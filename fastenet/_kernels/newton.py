@@ -1,87 +1,95 @@
 """Coordinate descent with a Newton finish: sweeps pick the signs, Newton steps solve for them."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from . import cholesky
 from .cholesky import APPEND_BLOCK, Factor
-from .compiler import Array, helper, kernel
+from .compiler import Array, helper, inlined, kernel
 from .descent import sweep
-from .penalty import Coordinates
+from .penalty import Coordinates, distance
 from .quadratic import Covariance
 from .screening import TIE
+from .team import in_parallel
 
-_RIDGE_DRIFT = 1.35  # how far the factor's ridge term may be from the true one
+_RIDGE_DRIFT = 1.5  # how far the factor's ridge term may be from the true one
 _SMALL = 64  # up to this many free slots, the elastic net too is taken to rounding error
 _WORK_PER_CALL = 4e9  # in flops, roughly: the caller must get to see Ctrl-C
 UNFINISHED = -1.0
 
 
-@helper
+class Workspace(NamedTuple):
+    """`by_slot` has two rows, and `resting` one, as long as those of the Gram matrix."""
+
+    factor: Factor
+    by_slot: Array
+    resting: Array
+    mailbox: Array
+
+
+@inlined
 def _is_free(penalty: Coordinates, s: int, coef: Array) -> bool:
-    return coef[s] != 0.0 and penalty.lower[s] < coef[s] < penalty.upper[s]
-
-
-@helper
-def _follow_free_set(
-    factor: Factor, gram: Array, penalty: Coordinates, lam: float, coef: Array
-) -> bool:
-    """Bring the factor to the slots that are off zero and their bounds. False if work ran out."""
-    leaving, has_ridge = 0, False
-    for s in range(coef.size):
-        leaving += factor.positions[s] >= 0 and not _is_free(penalty, s, coef)
-        has_ridge |= penalty.l2[s] > 0.0
-    drifted = not lam / _RIDGE_DRIFT <= factor.lam[0] <= lam * _RIDGE_DRIFT
-    if (has_ridge and drifted) or 4 * leaving > factor.counts[0]:
-        cholesky.clear(factor)
-    if factor.counts[0] == 0:
-        factor.lam[0] = lam / (0.99 * _RIDGE_DRIFT)  # ahead, as lambda will go on falling
-    for i in range(factor.counts[0] - 1, -1, -1):
-        if factor.slots[i] >= 0 and not _is_free(penalty, factor.slots[i], coef):
-            cholesky.remove(factor, i)
-    holes = factor.counts[1]
-    if 16 * holes > factor.counts[0] or coef.size + holes > factor.slots.size:
-        cholesky.close_holes(factor)
-    waiting, work = 0, 0.0
-    for s in range(coef.size):
-        if factor.positions[s] < 0 and _is_free(penalty, s, coef):
-            factor.slots[factor.counts[0] + waiting] = s
-            waiting += 1
-        if waiting == APPEND_BLOCK or (waiting > 0 and s == coef.size - 1):
-            if work > _WORK_PER_CALL:
-                return False
-            cholesky.append(factor, gram, penalty.l2, waiting)
-            work += waiting * float(factor.counts[0]) ** 2
-            waiting = 0
-    return True
+    return (coef[s] != 0.0) & (penalty.lower[s] < coef[s]) & (coef[s] < penalty.upper[s])
 
 
 @kernel
-def follow(factor: Factor, gram: Array, penalty: Coordinates, signs: Array) -> bool:
-    """Bring the lasso's factor to the slots with nonzero `signs`. False if work ran out."""
-    return _follow_free_set(factor, gram, penalty, 0.0, signs)
+def follow(space: Workspace, gram: Array, penalty: Coordinates, lam: float, coef: Array) -> bool:
+    """Bring the factor to the slots that are off zero and their bounds.
+
+    False means that it ran out of time or of room.
+    """
+    factor, leaving, ridge = space.factor, 0, 0.0
+    for i in range(factor.counts[0]):
+        if factor.slots[i] >= 0:
+            leaving += not _is_free(penalty, factor.slots[i], coef)
+            ridge += penalty.l2[factor.slots[i]]
+    drifted = not lam / _RIDGE_DRIFT <= factor.lam[0] <= lam * _RIDGE_DRIFT
+    if (ridge > 0.0 and drifted) or 4 * leaving > factor.counts[0]:
+        cholesky.keep_first(factor, np.int64(0))
+    if factor.counts[0] == 0:
+        factor.lam[0] = lam / (0.99 * _RIDGE_DRIFT)  # ahead, as lambda will go on falling
+    for i in range(factor.counts[0] - 1 if leaving else -1, -1, -1):
+        if factor.slots[i] >= 0 and not _is_free(penalty, factor.slots[i], coef):
+            cholesky.remove(factor, i)
+    if 16 * factor.counts[1] > factor.counts[0]:
+        cholesky.close_holes(factor)
+    count, work = 0, 0.0
+    for s in range(coef.size):
+        if coef[s] != 0.0 and factor.positions[s] < 0 and _is_free(penalty, s, coef):
+            space.resting[count] = s
+            count += 1
+    for first in range(0, count, APPEND_BLOCK):
+        size, block = factor.counts[0], min(APPEND_BLOCK, count - first)
+        if work > _WORK_PER_CALL or size + block > factor.slots.size:
+            return False
+        for k in range(block):
+            factor.slots[size + k] = space.resting[first + k]
+        cholesky.append(factor, gram, penalty.l2, block, space.mailbox)
+        work += block * float(size) ** 2
+    return True
 
 
 @helper
-def _search(factor: Factor, gram: Array, penalty: Coordinates, lam: float, point: Array) -> bool:
+def _search(factor: Factor, gram: Array, penalty: Coordinates, lam: float, new: Array) -> bool:
     """Minimize along the Newton direction, bending it where a slot meets zero or a bound.
 
-    Returns whether one did. All vectors are by position in the factor.
+    Returns whether one did, and puts its value in `new`. Other vectors are by position.
     """
-    size, slots = factor.counts[0], factor.slots
-    pull, direction, response = factor.scratch[0], factor.scratch[1], factor.scratch[2]
-    limit, remaining, bent = factor.scratch[3], 2.0, False
+    size, slots, scratch = factor.counts[0], factor.slots, factor.scratch
+    pull, point, direction, response, limit = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
+    remaining, bent = 2.0, False
     for i in range(size):
-        direction[i] = pull[i]
-    cholesky.solve(factor, direction)
+        response[i] = pull[i]
+    cholesky.solve(factor, response, direction)
     for i in range(size):
-        s = slots[i]
-        response[i] = limit[i] = 0.0
-        if s >= 0:
-            # The Hessian times the direction, known without a product.
-            response[i] = pull[i] + (lam * penalty.l2[s] - factor.extra[i]) * direction[i]
-            limit[i] = penalty.upper[s] if direction[i] > 0.0 else penalty.lower[s]
-            if lam * penalty.l1[s] > 0.0 and point[i] * np.sign(direction[i]) < 0.0:
-                limit[i] = min(limit[i], 0.0) if point[i] < 0.0 else max(limit[i], 0.0)
+        s = np.uint64(max(slots[i], 0))  # a hole has no pull and no direction
+        # The Hessian times the direction, known without a product.
+        response[i] = pull[i] + (lam * penalty.l2[s] - factor.extra[i]) * direction[i]
+        lower, upper, has_kink = penalty.lower[s], penalty.upper[s], lam * penalty.l1[s] > 0.0
+        lower = max(lower, 0.0) if has_kink & (point[i] > 0.0) else lower
+        upper = min(upper, 0.0) if has_kink & (point[i] < 0.0) else upper
+        limit[i] = upper if direction[i] > 0.0 else lower
     while True:
         descent = curvature = 0.0
         for i in range(size):
@@ -100,59 +108,85 @@ def _search(factor: Factor, gram: Array, penalty: Coordinates, lam: float, point
         if stopped < 0:
             return bent
         row, lost = gram[slots[stopped]], direction[stopped]
-        for i in range(size):
-            if slots[i] >= 0:
-                response[i] -= lost * row[slots[i]]
-        factor.scratch[5, slots[stopped]] = limit[stopped]
+        new[slots[stopped]] = limit[stopped]
         cholesky.remove(factor, stopped)
+        for i in range(size):
+            response[i] -= lost * row[np.uint64(max(slots[i], 0))] * (slots[i] >= 0)
         direction[stopped] = pull[stopped] = response[stopped] = 0.0
         remaining, bent = remaining - step, True
 
 
 @helper
-def _newton(
-    quadratic: Covariance, penalty: Coordinates, factor: Factor, lam: float, coef: Array
-) -> None:
+def _update_resting(quadratic: Covariance, resting: Array, change: Array, first: int, last: int) -> None:
+    gram, gradient = quadratic.gram, quadratic.state
+    for k in range(4 * first, 4 * last, 4):
+        rows = resting[k : k + 4]
+        p, q, r = gram[rows[0]], gram[rows[min(1, rows.size - 1)]], gram[rows[min(2, rows.size - 1)]]
+        sums = cholesky.dot_four(p, q, r, gram[rows[-1]], change, np.int64(0), gradient.size)
+        for t in range(rows.size):
+            gradient[rows[t]] -= sums[t]
+
+
+@inlined
+def _shrink(penalty: Coordinates, s: int, value: float) -> float:
+    return np.copysign(penalty.l1[s], value) + penalty.l2[s] * value
+
+
+@helper
+def _newton(quadratic: Covariance, penalty: Coordinates, space: Workspace, lam: float, coef: Array) -> None:
     """Minimize over the free slots, with their signs held."""
-    size, slots = factor.counts[0], factor.slots
-    pull, point, new = factor.scratch[0], factor.scratch[4], factor.scratch[5]
+    factor, gradient, new, change = space.factor, quadratic.state, space.by_slot[0], space.by_slot[1]
+    size, slots, pull, point = factor.counts[0], factor.slots, factor.scratch[0], factor.scratch[1]
     for s in range(coef.size):
         new[s] = coef[s]
     for i in range(size):
         s = slots[i]
-        pull[i] = point[i] = 0.0
-        if s >= 0:
-            point[i] = coef[s]
-            shrink = np.copysign(penalty.l1[s], coef[s]) + penalty.l2[s] * coef[s]
-            pull[i] = quadratic.state[s] - lam * shrink
+        point[i] = coef[s] if s >= 0 else 0.0
+        pull[i] = gradient[s] - lam * _shrink(penalty, s, coef[s]) if s >= 0 else 0.0
     for _ in range(1 + int(_WORK_PER_CALL / (1.0 + 20.0 * size * size))):
-        if not _search(factor, quadratic.gram, penalty, lam, point):
+        if not _search(factor, quadratic.gram, penalty, lam, new):
             break
+    # The search has kept track of the free slots' gradients, which leaves only the resting ones.
+    is_tracked = 3 * size > 2 * coef.size - size
     for i in range(size):
         s = slots[i]
         if s >= 0:
             new[s] = min(max(point[i], penalty.lower[s]), penalty.upper[s])
+            if is_tracked:
+                gradient[s] = pull[i] + lam * (_shrink(penalty, s, coef[s]) + penalty.l2[s] * (new[s] - coef[s]))
     for s in range(coef.size):
-        if new[s] != coef[s]:
-            quadratic.move(s, new[s] - coef[s])
-            coef[s] = new[s]
+        change[s], coef[s] = new[s] - coef[s], new[s]
+    count = 0
+    if is_tracked:
+        for s in range(coef.size):
+            space.resting[count] = s
+            count += factor.positions[s] < 0
+        for s in range(coef.size, (coef.size + 7) & -8):
+            change[s] = 0.0
+        arguments = quadratic, space.resting[:count], change
+        in_parallel(space.mailbox, _update_resting, arguments, (count + 3) // 4, count * coef.size)
+    else:
+        for s in range(coef.size):
+            if change[s] != 0.0:
+                quadratic.move(s, change[s])
 
 
 @kernel
 def solve(
-    quadratic: Covariance, penalty: Coordinates, factor: Factor, lam: float, coef: Array, tol: float
+    quadratic: Covariance, penalty: Coordinates, space: Workspace, lam: float, coef: Array, tol: float
 ) -> float:
     """Return the violation reached, or UNFINISHED to be called again."""
-    best, idle, work = np.inf, 0, 0.0
-    while work < _WORK_PER_CALL and _follow_free_set(factor, quadratic.gram, penalty, lam, coef):
-        _newton(quadratic, penalty, factor, lam, coef)
-        among_free = among_rest = ridge = 0.0
+    factor, best, idle, work = space.factor, np.inf, 0, 0.0
+    while work < _WORK_PER_CALL and follow(space, quadratic.gram, penalty, lam, coef):
+        _newton(quadratic, penalty, space, lam, coef)
+        free_bits = rest_bits = np.int64(0)  # non-negative floats order like their bits
+        ridge = 0.0
         for s in range(coef.size):
-            violation = penalty.violation(quadratic, s, lam, coef)
-            if factor.positions[s] >= 0:
-                among_free, ridge = max(among_free, violation), ridge + penalty.l2[s]
-            else:
-                among_rest = max(among_rest, violation)
+            bits = np.float64(abs(distance(penalty, s, lam, coef[s], quadratic.state[s]))).view(np.int64)
+            is_free = factor.positions[s] >= 0
+            free_bits, rest_bits = max(free_bits, bits * is_free), max(rest_bits, bits * (not is_free))
+            ridge += penalty.l2[s]
+        among_free, among_rest = np.int64(free_bits).view(np.float64), np.int64(rest_bits).view(np.float64)
         worst = max(among_free, among_rest)
         target = tol if lam * ridge > 0.0 and factor.counts[0] > _SMALL else min(tol, TIE)
         # Rounding error is all that is left once the free slots stop improving and hide the rest.
@@ -160,6 +194,29 @@ def solve(
         best = min(best, worst)
         if worst <= target or idle >= (2 if worst <= tol else 12):
             return worst
-        sweep(quadratic, penalty, lam, coef, max(target, 1.001 * among_free), np.bool_(True))
+        floor = max(target, 1.001 * among_free)
+        if among_rest > floor:
+            sweep(quadratic, penalty, lam, coef, floor, np.bool_(True))
         work += 2e5 + 20.0 * coef.size * factor.counts[0]
     return UNFINISHED
+
+
+@kernel
+def solve_run(
+    quadratic: Covariance, penalty: Coordinates, space: Workspace, lambdas: Array, coef: Array, tol: float, out: Array
+) -> int:
+    """`solve` at each lambda until one is unfinished, and return how many were finished.
+
+    Each row of `out` gets the coefficients, the violation and coef . gradient.
+    """
+    for k in range(lambdas.size):
+        row = out[k]
+        row[-2], row[-1] = solve(quadratic, penalty, space, lambdas[k], coef, tol), 0.0
+        if row[-2] == UNFINISHED:
+            return k
+        alignment = 0.0
+        for s in range(coef.size):
+            row[s] = coef[s]
+            alignment += coef[s] * quadratic.state[s]
+        row[-1] = alignment
+    return lambdas.size

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compiler import Array, helper, kernel, method
+from .compiler import Array, helper, inlined, kernel, method
 from .quadratic import Quadratic
 
 
@@ -22,13 +22,13 @@ class Coordinates(NamedTuple):
 
     @method
     def violation(self, quadratic: Quadratic, s: int, lam: float, coef: Array) -> float:
-        return _distance(self, s, lam, coef[s], quadratic.slope(s))
+        return distance(self, s, lam, coef[s], quadratic.slope(s))
 
     @method
     def update(self, quadratic: Quadratic, s: int, lam: float, coef: Array, floor: float) -> float:
         """Minimize over slot s if its violation, which is returned, exceeds `floor`."""
         old, slope = coef[s], quadratic.slope(s)
-        violation = _distance(self, s, lam, old, slope)
+        violation = distance(self, s, lam, old, slope)
         if violation > floor or not self.lower[s] <= old <= self.upper[s]:  # momentum overshoots
             curvature = quadratic.curvature(s)
             target = slope + curvature * old
@@ -39,13 +39,14 @@ class Coordinates(NamedTuple):
         return violation
 
 
-@helper
-def _distance(penalty: Coordinates, s: int, lam: float, coef: float, slope: float) -> float:
-    threshold = lam * penalty.l1[s]
+@inlined
+def distance(penalty: Coordinates, s: int, lam: float, coef: float, slope: float) -> float:
+    threshold, lower, upper = lam * penalty.l1[s], penalty.lower[s], penalty.upper[s]
     pull = slope - lam * penalty.l2[s] * coef
-    rise = pull - (threshold if coef >= 0.0 else -threshold) if coef < penalty.upper[s] else 0.0
-    fall = (threshold if coef > 0.0 else -threshold) - pull if coef > penalty.lower[s] else 0.0
-    return max(max(rise, fall), 0.0) / (threshold if threshold > 0.0 else penalty.stand_in)
+    rise = pull - (threshold if coef >= 0.0 else -threshold)
+    fall = (threshold if coef > 0.0 else -threshold) - pull
+    worst = max(rise if coef < upper else 0.0, fall if coef > lower else 0.0)
+    return max(worst, 0.0) / (threshold if threshold > 0.0 else penalty.stand_in)
 
 
 class Blocks(NamedTuple):

@@ -9,12 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .columns import sum_of
-from .compiler import Array, kernel, method
-from .moments import Sketch
-from .native import prefetch
+from .columns import Columns, correlate
+from .compiler import Array, helper, kernel, method
+from .sketch import Estimator
+from .team import in_parallel
 
 TIE = 1e-10  # a relative distance from the threshold that is rounding error
+UNITS_PER_PAGE = 512
+_AHEAD = np.uint64(6)
 
 
 class Bounds(NamedTuple):
@@ -34,6 +36,14 @@ class Singles(NamedTuple):
         gradient, error = bounds.estimate[unit], side * bounds.error[unit]
         return max((error + gradient) * self.up[unit], (error - gradient) * self.down[unit])
 
+    @method
+    def span(self, unit: int) -> tuple[int, int]:
+        return unit, unit + np.uint64(1)
+
+    @method
+    def member(self, place: int) -> int:
+        return place
+
 
 class Groups(NamedTuple):
     """Unit g holds `members[starts[g]:starts[g + 1]]`."""
@@ -45,165 +55,157 @@ class Groups(NamedTuple):
     @method
     def score(self, unit: int, bounds: Bounds, side: float) -> float:
         squares = 0.0
-        for place in range(self.starts[unit], self.starts[unit + 1]):
-            v = self.members[place]
+        for place in range(*self.span(unit)):
+            v = self.member(place)
             squares += max(abs(bounds.estimate[v]) + side * bounds.error[v], 0.0) ** 2
         return np.sqrt(squares) * self.inverse_threshold[unit]
+
+    @method
+    def span(self, unit: int) -> tuple[int, int]:
+        return np.uint64(self.starts[unit]), np.uint64(self.starts[unit + np.uint64(1)])
+
+    @method
+    def member(self, place: int) -> int:
+        return np.uint64(self.members[place])
 
 
 Units = Singles | Groups
 
 
-@kernel
-def drift(bounds: Bounds, old: Array, new: Array, inverse_weights: Array) -> None:
-    """Carry the bounds from one residual to the next, and remember the new one in `old`.
+class Ledger(NamedTuple):
+    """`residual` is the one that the bounds refer to. `lists` has three rows of units: those near
+    their threshold, those in doubt, and scratch. `history` has, by unit, the score over the level
+    and the level when it was last near; its third row is for priorities."""
 
-    new = c * old + e, and |z . e| <= ||e|| in the norm of the inverse weights, as ||z|| <= 1.
-    """
-    p = bounds.error.size // new.shape[0]
-    for k in range(new.shape[0]):
-        before, after = old[k], new[k]
-        shared = length = moved = 0.0
-        for i in range(after.size):
-            shared += before[i] * after[i] * inverse_weights[i]
-            length += before[i] * before[i] * inverse_weights[i]
-        c = shared / length if length > 0.0 else 0.0
-        for i in range(after.size):
-            moved += (after[i] - c * before[i]) ** 2 * inverse_weights[i]
-            before[i] = after[i]
-        moved = np.sqrt(moved) * (1.0 + 1e-9)
-        estimate, error = bounds.estimate[k * p :], bounds.error[k * p :]
-        for j in range(p):
-            estimate[j] *= c
-            error[j] = error[j] * abs(c) + moved
+    bounds: Bounds
+    residual: Array
+    inverse_weights: Array
+    outside: Array
+    flags: Array
+    lists: Array
+    counts: Array
+    history: Array
 
 
-@kernel
-def list_reachable(
-    units: Units, bounds: Bounds, outside: Array, level: float, flags: Array, out: Array
-) -> int:
-    """List the units outside the working set whose upper bound reaches `level`."""
-    for unit in range(outside.size):
-        flags[unit] = outside[unit] & (units.score(unit, bounds, 1.0) >= level)
-    count = 0
-    for unit in range(outside.size):  # no branch, as it would be unpredictable
-        out[np.uint64(count)] = unit
-        count += flags[unit]
-    return count
+@helper
+def _loosen(bounds: Bounds, first: int, c: float, moved: float, start: int, stop: int) -> None:
+    estimate, error = bounds.estimate[first + start : first + stop], bounds.error[first + start :]
+    for j in range(estimate.size):
+        estimate[j] *= c
+        error[j] = error[j] * abs(c) + moved
 
 
-@kernel
-def round_residual(residual: Array, codes: Array, summary: Array) -> None:
-    """Round each row to int16, small enough that no product with int8 overflows an int32.
-
-    summary[k] = the step, the row's sum, its norm, and the norm of the rounding error.
-    """
+@helper
+def _drift(ledger: Ledger, residual: Array, mailbox: Array) -> None:
+    """new = c * old + e, and |z . e| <= ||e|| in the norm of the inverse weights, as ||z|| <= 1."""
+    p, inverse_weights = ledger.bounds.error.size // residual.shape[0], ledger.inverse_weights
     for k in range(residual.shape[0]):
-        r, rounded = residual[k], codes[k]
-        largest = size = norm = error = 0.0
-        for i in range(r.size):
-            largest = max(largest, abs(r[i]))
-            size += abs(r[i])
-        step = max(largest / 32767.0, size / 8e6, 1e-300)  # rounding at most doubles an entry
-        for i in range(r.size):
-            exact = r[i] / step
-            code = np.rint(exact)
-            rounded[i] = np.int16(code)
-            norm += exact * exact
-            error += (exact - code) ** 2
-        summary[k, 0], summary[k, 1] = step, sum_of(r)
-        summary[k, 2], summary[k, 3] = np.sqrt(norm) * step, (np.sqrt(error) + 1e-6) * step
+        old, new = ledger.residual[k], residual[k]
+        shared = length = moved = 0.0
+        for i in range(new.size):
+            shared += old[i] * new[i] * inverse_weights[i]
+            length += old[i] * old[i] * inverse_weights[i]
+        c = shared / length if length > 0.0 else 0.0
+        for i in range(new.size):
+            moved += (new[i] - c * old[i]) ** 2 * inverse_weights[i]
+            old[i] = new[i]
+        in_parallel(mailbox, _loosen, (ledger.bounds, k * p, c, np.sqrt(moved) * (1 + 1e-9)), p, p)
+
+
+@helper
+def _scan_pages(units: Units, source: Estimator, ledger: Ledger, level: float, near: float, start: int, stop: int) -> None:
+    """Renew the bounds that reach `level`. List, page by page, the units then above `near`."""
+    bounds, p = ledger.bounds, np.uint64(ledger.bounds.error.size // ledger.residual.shape[0])
+    first = np.uint64(start * UNITS_PER_PAGE)
+    flags, listed = ledger.flags[first : stop * UNITS_PER_PAGE], ledger.lists[2][first:]
+    for i in range(flags.size):
+        unit = first + np.uint64(i)
+        flags[i] = ledger.outside[unit] & (units.score(unit, bounds, 1.0) >= level)
+    count = np.uint64(0)
+    for i in range(flags.size):  # no branch, as it would be unpredictable
+        listed[count] = np.int64(first) + i
+        count += flags[i]
+    for page in range(start, stop):
+        ledger.counts[2 + page] = 0
+    for i in range(count):
+        later = units.member(units.span(np.uint64(listed[min(i + _AHEAD, count - np.uint64(1))]))[0])
+        source.foresee(np.int64(later if later < p else later % p))
+        unit = np.uint64(listed[i])
+        for place in range(*units.span(unit)):
+            v = units.member(place)
+            k = np.uint64(0) if v < p else v // p
+            bounds.estimate[v], bounds.error[v] = source.estimate(v - k * p, k, ledger.residual)
+    for i in range(count):
+        unit = np.uint64(listed[i])
+        if units.score(unit, bounds, 1.0) >= near:
+            page = listed[i] // UNITS_PER_PAGE
+            ledger.lists[0, page * UNITS_PER_PAGE + ledger.counts[2 + page]] = listed[i]
+            ledger.counts[2 + page] += 1
 
 
 @kernel
-def estimate_from_sketch(
-    sketch: Sketch,
-    center: Array,
-    inverse_scale: Array,
-    variables: Array,
-    codes: Array,
-    summary: Array,
-    bounds: Bounds,
-) -> None:
-    """Renew the bounds of `variables` by integer products with the rounded residual."""
-    p, width = sketch.codes.shape
-    for s in range(variables.size):
-        v = np.uint64(variables[s])
-        k = np.uint64(0) if v < p else v // np.uint64(p)
-        j = v - k * np.uint64(p)
-        ahead = variables[min(s + 4, variables.size - 1)] - np.int64(k) * p
-        for offset in range(0, min(width, 1024), 64):
-            prefetch(sketch.codes, ahead * width + offset)
-        x, r = sketch.codes[j], codes[k]
-        product = np.int32(0)
-        for i in range(width):
-            product = np.int32(product + np.int32(x[i]) * np.int32(r[i]))
-        gradient = product * summary[k, 0] * sketch.step[j]
-        gradient += (sketch.origin[j] - center[j]) * summary[k, 1]
-        error = sketch.error[j] * summary[k, 2] + sketch.norm[j] * summary[k, 3]
-        bounds.estimate[v], bounds.error[v] = gradient * inverse_scale[j], error * inverse_scale[j]
+def scan(
+    units: Units, source: Estimator, ledger: Ledger, residual: Array, level: float, near: float, mailbox: Array
+) -> float:
+    """Carry the bounds to a new residual, and return a lower bound on the top score outside.
+
+    Lists the units that may pass `near`, and among them the variables of those that may pass both
+    `level` and that bound. `counts` begins with the two lengths.
+    """
+    _drift(ledger, residual, mailbox)
+    pages, work = ledger.counts.size - 2, source.prepare(residual) * ledger.bounds.error.size / 3
+    in_parallel(mailbox, _scan_pages, (units, source, ledger, level, near), pages, work)
+    listed, count, doubts, surely = ledger.lists[0], 0, 0, 0.0
+    for page in range(pages):
+        for i in range(ledger.counts[2 + page]):
+            listed[count] = listed[page * UNITS_PER_PAGE + i]
+            surely = max(surely, units.score(np.uint64(listed[count]), ledger.bounds, -1.0))
+            count += 1
+    for i in range(count):
+        unit = np.uint64(listed[i])
+        if units.score(unit, ledger.bounds, 1.0) > max(level, surely * (1 - 1e-9)):
+            for place in range(*units.span(unit)):
+                ledger.lists[1, doubts] = units.member(place)
+                doubts += 1
+    ledger.counts[0], ledger.counts[1] = count, doubts
+    return surely
 
 
 @kernel
-def keep_above(
-    units: Units, bounds: Bounds, listed: Array, side: float, level: float, out: Array
-) -> int:
-    """Copy to `out` the listed units whose score, on that side of its bounds, passes `level`."""
-    count = 0
-    for unit in listed:
-        out[np.uint64(count)] = unit
-        count += units.score(np.uint64(unit), bounds, side) > level
-    return count
-
-
-@kernel
-def top_score(units: Units, bounds: Bounds, listed: Array, side: float) -> float:
+def resolve(units: Units, columns: Columns, ledger: Ledger, mailbox: Array) -> float:
+    """Read the variables in doubt from X itself, and return the top score outside."""
+    doubtful, exact, bounds = ledger.lists[1][: ledger.counts[1]], ledger.history[2], ledger.bounds
+    correlate(columns, doubtful, ledger.residual, exact, mailbox)
+    for i in range(doubtful.size):
+        bounds.estimate[doubtful[i]], bounds.error[doubtful[i]] = exact[i], 0.0
     top = 0.0
-    for unit in listed:
-        top = max(top, units.score(np.uint64(unit), bounds, side))
+    for i in range(ledger.counts[0]):
+        top = max(top, units.score(np.uint64(ledger.lists[0, i]), bounds, 1.0))
     return top
 
 
-class History(NamedTuple):
-    """Each unit's score over the level, and the level, when it was last a candidate."""
-
-    ratio: Array
-    level: Array
-
-
 @kernel
-def choose_entrants(
-    units: Units,
-    bounds: Bounds,
-    history: History,
-    listed: Array,
-    level: float,
-    next_level: float,
-    margin: float,
-    priority: Array,
-) -> int:
-    """Move the units worth admitting to the front of `listed`, each with its priority.
+def choose_entrants(units: Units, ledger: Ledger, level: float, next_level: float, margin: float) -> int:
+    """Move the units worth admitting to the front of the near list, each with its priority.
 
     Those are the violators, and the strong rule's candidates for `next_level` whose own trend
-    takes them to within `margin` of their threshold there.
+    takes them to within `margin` strides of their threshold there.
     """
-    count = 0
-    strong = 2.0 * next_level - level
-    stride = np.log(level / next_level) if next_level > 0.0 else 0.0
-    for unit in listed:
-        score = units.score(unit, bounds, 0.0)
-        if score < strong:
-            continue
+    listed, ratios, logs, priority = ledger.lists[0], ledger.history[0], ledger.history[1], ledger.history[2]
+    count, strong, log = 0, 2.0 * next_level - level, np.log(level)
+    stride = log - np.log(next_level)
+    for i in range(ledger.counts[0]):
+        unit = np.uint64(listed[i])
+        score = units.score(unit, ledger.bounds, 0.0)
         ratio = score / level
         trend = 0.5 * ratio  # halfway to the strong rule's own guess of a constant gradient
-        if history.level[unit] > level:
-            trend = (ratio - history.ratio[unit]) / np.log(history.level[unit] / level)
-        history.ratio[unit], history.level[unit] = ratio, level
+        if logs[unit] > log:
+            trend = (ratio - ratios[unit]) / (logs[unit] - log)
+        ratios[unit], logs[unit] = ratio, log
         expected = ratio + max(trend * stride, 0.0)
         # A copy of an active column rides its threshold for good, and need never enter.
         rides = abs(ratio - 1.0) <= TIE and abs(trend) <= 1e-6
-        if expected >= 1.0 - margin * stride and not rides:
-            listed[count] = unit
-            priority[count] = expected + (ratio > 1.0 + TIE)
+        if expected >= 1.0 - margin * stride and score >= strong and not rides:
+            listed[count], priority[count] = listed[i], expected + (ratio > 1.0 + TIE)
             count += 1
     return count

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._kernels import newton
 from .._kernels.compiler import Array
 from .._kernels.penalty import Coordinates, worst_violation
 from .._kernels.quadratic import Covariance
@@ -34,8 +33,7 @@ def trace_knots(tracer: Tracer) -> Iterator[Point]:
         added = len(work) - signs.size
         signs = np.concatenate((signs, np.sign(work.coef[signs.size :])))
         barred = np.concatenate((barred, np.zeros(added, bool)))
-        while not newton.follow(model.factor, model.gram, penalty, signs):
-            pass
+        model.follow(penalty, signs)
         direction = model.solve_on(signs, signs * penalty.l1)
         if direction is None:  # the newest column depends on the others, so it cannot enter
             newest = model.factor.slots[: model.factor.counts[0]]
@@ -52,7 +50,7 @@ def trace_knots(tracer: Tracer) -> Iterator[Point]:
         if screen is not None:
             reach = min(fall, lam * (1 - 1e-6))
             eta = work.combine(work.coef + reach * direction)
-            outside = screen.violation(fit.loss.residual(eta), lam - reach, TIE, exact=True)
+            outside = screen.violation(fit.loss.residual(eta), lam - reach, 0.95 * (lam - reach), TIE)
             if outside > TIE:
                 tracer.admit(tracer.entrants(screen, lam - reach, 0.95 * (lam - reach)))
                 continue

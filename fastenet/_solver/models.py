@@ -4,11 +4,13 @@ import math
 
 import numpy as np
 
+from .._design.protocol import aligned_zeros, padded
 from .._kernels import cholesky, newton, quadratic
-from .._kernels.cholesky import Factor
+from .._kernels.cholesky import APPEND_BLOCK, Factor
 from .._kernels.columns import recentre
 from .._kernels.compiler import Array
 from .._kernels.descent import descend
+from .._kernels.newton import Workspace
 from .._kernels.penalty import Coordinates, Penalty
 from .._kernels.quadratic import Covariance, Quadratic, Residual
 from .hessian import Hessian
@@ -18,6 +20,9 @@ _BYTES_PER_GRAM_ENTRY = 24  # the matrix, its factor, and the old ones while the
 _ALWAYS_GRAM = 600  # slots
 _ENTRIES_PER_CALL = 3e8  # bounds the wait for Ctrl-C
 _PATIENCE = 12  # calls without a gain, after which the tolerance is taken to be out of reach
+_NO_FACTOR = Factor(
+    np.empty((0, 0)), np.empty(0, np.int64), np.empty(0), np.empty(0, np.int64), np.zeros(2, np.int64), np.zeros(1), np.empty((APPEND_BLOCK, 0))
+)
 
 
 def gram_limit(budget: float) -> int:
@@ -33,13 +38,6 @@ def gram_pays(work: WorkingSet) -> bool:
         return True
     entries = work.design.entries(work.problem.columns_of(work.variables))
     return size * size <= (4 * work.problem.n_responses if with_newton else 1) * entries
-
-
-def _aligned_square(size: int) -> Array:
-    """Zeros whose rows each begin a cache line, given a size that is a multiple of 8."""
-    flat = np.zeros(size * size + 8)
-    first = -flat.ctypes.data // 8 % 8
-    return flat[first : first + size * size].reshape(size, size)
 
 
 def _descend(
@@ -64,39 +62,55 @@ class GramModel:
 
     def __init__(self, work: WorkingSet, hessian: Hessian) -> None:
         self.work, self.hessian, self.size = work, hessian, 0
-        self.gram, self.factor = np.empty((8, 8)), self._new_factor(8)
+        self.gram, self.factor = np.empty((0, 0)), _NO_FACTOR
 
-    @staticmethod
-    def _new_factor(capacity: int) -> Factor:
-        slots, positions = np.full((2, capacity), -1)
-        counts, scratch = np.zeros(2, np.int64), np.empty((6, capacity))
-        upper = _aligned_square(capacity)
-        return Factor(upper, slots, positions, np.empty(capacity), counts, np.zeros(1), scratch)
+    def _install(self, gram: Array, factor_size: int) -> None:
+        """Move to a new Gram matrix, or to a factor with more room."""
+        old, used = self.factor, self.factor.counts[0]
+        upper, slots, extra, scratch = old.upper, old.slots, old.extra, old.scratch
+        if factor_size > slots.size:
+            size = padded(factor_size)
+            upper, scratch = aligned_zeros(size, size), aligned_zeros(APPEND_BLOCK, size)
+            slots, extra = np.empty(size, np.int64), np.zeros(size)
+            upper[:used, :used] = old.upper[:used, :used]
+            slots[:used], extra[:used] = old.slots[:used], old.extra[:used]
+        positions = np.full(len(gram), -1)
+        positions[: old.positions.size] = old.positions
+        self.gram = gram
+        self.factor = Factor(upper, slots, extra, positions, old.counts.copy(), old.lam.copy(), scratch)
+        self._scratch = aligned_zeros(2, len(gram)), np.empty(len(gram) + 1, np.int64)
 
     def _reserve(self, size: int) -> None:
         if size <= len(self.gram):
             return
         problem = self.work.problem
         likely = min(problem.n * 5 // 4, 1500)  # where the lasso's working set ends up
-        limit = min(
-            problem.p * problem.n_responses, gram_limit(problem.design.runtime.memory_budget)
-        )
-        capacity = max(min(max(size * 3 // 2, likely), limit), size)
-        capacity += (8 - capacity) % 16  # an odd number of cache lines spreads rows over the cache
-        old_gram, old, used = self.gram, self.factor, self.factor.counts[0]
-        self.gram = _aligned_square(capacity)
-        self.gram[: self.size, : self.size] = old_gram[: self.size, : self.size]
-        del old_gram
-        self.factor = self._new_factor(capacity)
-        self.factor.upper[:used, :used] = old.upper[:used, :used]
-        for new, kept in zip(self.factor[1:6], old[1:6]):
-            new[: kept.size] = kept
+        limit = min(problem.p * problem.n_responses, gram_limit(problem.design.runtime.memory_budget))
+        capacity = padded(max(min(max(size * 3 // 2, likely), limit), size, len(self.gram)))
+        gram = aligned_zeros(capacity, capacity)
+        gram[: self.size, : self.size] = self.gram[: self.size, : self.size]
+        self._install(gram, min(capacity, likely + APPEND_BLOCK))
 
     def adopt(self, gram: Array) -> None:
-        """Take the whole working set's Gram matrix ready-made."""
-        self._reserve(len(gram))
-        self.size = len(gram)
-        self.gram[: self.size, : self.size] = gram
+        """Take the whole working set's Gram matrix ready-made, from `Design.gram`."""
+        self.size = len(self.work)
+        self._install(gram, min(self.size, self.work.problem.n) + APPEND_BLOCK)
+
+    def _make_room(self) -> None:
+        """Between calls of a kernel that was unfinished."""
+        self.work.design.runtime.advance(0)
+        needed = self.factor.counts[0] + APPEND_BLOCK
+        if needed > self.factor.slots.size:
+            self._install(self.gram, max(min(needed * 3 // 2, len(self.gram) * 11 // 10), needed))
+
+    @property
+    def _space(self) -> Workspace:
+        return Workspace(self.factor, *self._scratch, self.work.design.runtime.mailbox)
+
+    def follow(self, penalty: Coordinates, signs: Array) -> None:
+        """Factor the slots with nonzero `signs`."""
+        while not newton.follow(self._space, self.gram, penalty, 0.0, signs):
+            self._make_room()
 
     def extend(self) -> None:
         work, total = self.work, len(self.work)
@@ -110,7 +124,7 @@ class GramModel:
 
     def renew(self, hessian: Hessian) -> None:
         self.hessian, self.size = hessian, 0
-        self.factor.counts[:], self.factor.positions[:] = 0, -1
+        cholesky.keep_first(self.factor, 0)
 
     def keep(self, slots: Array) -> None:
         """Follow the working set, which has kept only these slots."""
@@ -121,34 +135,31 @@ class GramModel:
 
     def minimize(self, penalty: Penalty, lam: float, tol: float, residual: Array | None) -> float:
         work = self.work
+        if not work.coef.size:
+            return 0.0
         if self.size < work.coef.size:
             self.extend()
         model = Covariance(work.gradient, self.gram)
         if not (isinstance(penalty, Coordinates) and work.problem.spec.accelerate):
             return _descend(work, model, penalty, lam, tol, self.size**2)
         for _ in range(50 + self.size):
-            violation = newton.solve(model, penalty, self.factor, lam, work.coef, tol)
+            violation = newton.solve(model, penalty, self._space, lam, work.coef, tol)
             if violation != newton.UNFINISHED:
                 return violation
-            work.design.runtime.advance(0)
+            self._make_room()
         return np.inf
+
+    def minimize_run(self, penalty: Coordinates, lambdas: Array, tol: float) -> Array:
+        """The rows of `newton.solve_run`."""
+        work, out = self.work, np.empty((lambdas.size, self.size + 2))
+        model = Covariance(work.gradient, self.gram)
+        return out[: newton.solve_run(model, penalty, self._space, lambdas, work.coef, tol, out)]
 
     def solve_on(self, coef: Array, pull: Array) -> Array | None:
         """gram^-1 pull on the nonzero slots, if the factor holds just those and is well defined."""
-        factor = self.factor
-        slots = factor.slots[: factor.counts[0]]
-        live = np.flatnonzero(slots >= 0)
-        slots = slots[live]
-        if slots.size != np.count_nonzero(coef) or not coef[slots].all():
-            return None
-        if (factor.upper.diagonal()[live] ** 2 < 1e-9 * self.gram.diagonal()[slots]).any():
-            return None
-        vector, step = np.zeros(factor.counts[0]), np.zeros(coef.size)
-        vector[live] = pull[slots]
-        if live.size:
-            cholesky.solve(factor, vector)
-        step[slots] = vector[live]
-        return step
+        step = np.zeros(coef.size)
+        is_solved = cholesky.solve_on(self.factor, self.gram, coef[: self.size], pull, step)
+        return step if is_solved else None
 
 
 class ResidualModel:

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._design.blocks import Blocks, Strip, in_memory
+from .._design.blocks import Blocks, Strip
+from .._design.dense import in_memory
 from .._kernels.compiler import Array
 from .._kernels.screening import Singles
 from .problem import Problem

@@ -106,8 +106,7 @@ def _points(tracer: Tracer, grid: Grid, refitter: Refitter) -> Iterator[Point]:
     if is_wide_ridge(problem) and positive.size:
         yield from wide_ridge(problem, positive, tracer.fit.stand_in)
     else:
-        values = positive.tolist()
-        yield from map(tracer.solve, values, values[1:] + values[-1:])
+        yield from tracer.solve_each(positive)
     for _ in range(lambdas.size - positive.size):
         yield _solve_at_zero(tracer, refitter)
 

@@ -142,7 +142,7 @@ class Problem:
         variables = point.variables[active]
         eta = self.offset + point.intercept[:, None]
         columns = self.design.columns(self.columns_of(variables), self.scaling)
-        combine(columns, variables, point.coef[active], eta)
+        combine(columns, variables, point.coef[active], eta, self.design.runtime.mailbox)
         return eta * (self.weights > 0)
 
     def columns_of(self, variables: Array) -> Array:

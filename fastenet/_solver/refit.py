@@ -102,4 +102,4 @@ class Refitter:
         if indices.size > 4000:  # too large to factor; the count of rows was the only test
             return True
         gram = problem.design.gram(indices, problem.scaling, problem.weights, problem.y[:1])
-        return pseudo_inverse(gram[:-1, :-1])[1] == indices.size
+        return pseudo_inverse(gram[: indices.size, : indices.size])[1] == indices.size

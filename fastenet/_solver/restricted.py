@@ -108,8 +108,8 @@ class Restricted:
         assert isinstance(self.model, GramModel)
         work.add(units, None)
         gram = problem.design.gram(work.variables, problem.scaling, problem.weights, problem.y)
-        self.model.adopt(gram[:-1, :-1])
-        self._linear = gram[-1, :-1].copy()
+        self.model.adopt(gram)
+        self._linear = gram[len(work), : len(work)].copy()
         work.gradient[:] = self._linear
         self._slot_penalty = None
 
@@ -149,6 +149,25 @@ class Restricted:
         with np.errstate(over="ignore", invalid="ignore"):  # the line search rejects overflows
             self._extrapolate(lam)
             return self._iterate(lam, tol)
+
+    @property
+    def has_whole_gram(self) -> bool:
+        return self._linear is not None
+
+    def solve_run(self, lambdas: Array, tol: float) -> list[Point]:
+        """`solve` and `point` for as many of these as one call of the kernel can finish."""
+        model, penalty = self.model, self.slot_penalty
+        assert isinstance(model, GramModel) and isinstance(penalty, Coordinates)
+        self._eta = self._residual = None
+        rows = model.minimize_run(penalty, lambdas, tol)
+        coefs, alignments = rows[:, :-2], rows[:, -1]
+        losses = self.null.loss - 0.5 * (coefs @ self._linear + alignments)
+        variables, intercept = self.work.variables, self.intercept
+        numbers = zip(lambdas.tolist(), coefs, losses.tolist(), *rows[:, -2:].T.tolist())
+        return [
+            Point(lam, variables, coef, intercept, loss, violation, True, alignment)
+            for lam, coef, loss, violation, alignment in numbers
+        ]
 
     def _iterate(self, lam: float, tol: float) -> float:
         work, best, last, idle = self.work, np.inf, np.inf, 0

@@ -1,6 +1,7 @@
 """Follow one problem's solution down lambda, with a working set that screening keeps small."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from .screen import Screen
 
 LEAST_MIXING = 1e-3  # ridge zeroes nothing, so its grid starts where this l1_ratio would
 _LONGEST_STRIDE = 0.7  # a jump to a smaller share of lambda is walked in steps
+_WORTH_HELPERS = 2e5  # entries of X
 _TINY_GRAM = 2e7  # multiplications
 
 
@@ -35,6 +37,8 @@ class Tracer:
     def __init__(self, problem: Problem, depth: float) -> None:
         self.problem, self.spec, self.penalty = problem, problem.spec, problem.penalty
         self.penalty.forget_hessians()
+        if problem.design.entries_per_column * problem.p > _WORTH_HELPERS:
+            problem.design.runtime.enlist()
         self.fit = fit = Restricted(problem, self.penalty)
         self.screen: Screen | None = None
         self._null_tol = min(self.spec.tol, 1e-9)
@@ -52,7 +56,10 @@ class Tracer:
     def _first_lambda(self) -> float:
         """The smallest lambda at which every penalized coefficient is at rest, or 0 if any is."""
         work, mixing = self.fit.work, max(self.spec.l1_ratio, LEAST_MIXING)
-        top = 0.0 if self.screen is None else self.screen.top_score(self.fit.residual)
+        top = 0.0
+        if self.screen is not None:
+            self.screen.estimate(self.fit.residual, 0.0, 0.0)
+            top = self.screen.resolve()
         if len(work) and self.penalty.is_elementwise:
             weight, penalty = self.penalty.weight[work.units], self.fit.slot_penalty
             up = np.where((work.coef < penalty.upper) & (work.coef >= 0), work.gradient, 0.0)  # type: ignore[union-attr]
@@ -82,6 +89,20 @@ class Tracer:
             self.fit.renew_hessian()
         self.lam = point.lam
 
+    def solve_each(self, lambdas: Array) -> Iterator[Point]:
+        """With nothing to screen, and no refit that needs each factor, runs need no Python."""
+        values, done, spec = lambdas.tolist(), 0, self.spec
+        is_compiled = self.fit.has_whole_gram and spec.accelerate and not spec.refit
+        while done < len(values):
+            yield self.solve(values[done], values[min(done + 1, len(values) - 1)])
+            done += 1
+            if is_compiled and done < len(values) and values[done] > _LONGEST_STRIDE * self.lam:
+                count = max(int(_TINY_GRAM * 10 / self.problem.p**2), 1) if spec.max_active is None else 8
+                points = self.fit.solve_run(lambdas[done : done + min(count, 1000)], spec.tol)
+                done += len(points)
+                self.lam = min(values[done - 1], self.lam)
+                yield from points
+
     def solve(self, lam: float, next_lam: float) -> Point:
         """The certified solution at `lam` > 0. `next_lam` lets the screen look ahead."""
         rounds, limit = 1, self.spec.max_rounds or math.inf
@@ -101,7 +122,7 @@ class Tracer:
         while True:
             inside = self.fit.solve(lam, tol)
             slack = max(inside, min(TIE, tol))
-            outside = screen.violation(self.fit.residual, lam * mixing, slack, exact=True)
+            outside = screen.violation(self.fit.residual, lam * mixing, next_level, slack)
             point = self.fit.point(lam, max(inside, outside), rounds)
             entrants = self.entrants(screen, lam * mixing, next_level)
             if next_lam < lam or outside > slack:
@@ -125,7 +146,7 @@ class Tracer:
         if self.screen is not None:
             level, next_level = lam * self.spec.l1_ratio, next_lam * self.spec.l1_ratio
             self._evict(lam, self.screen)
-            self.screen.violation(self.fit.residual, next_level, 0.0, exact=False)
+            self.screen.estimate(self.fit.residual, next_level, next_level)
             self.admit(self.entrants(self.screen, level, next_level))
 
     def entrants(self, screen: Screen, level: float, next_level: float) -> Array:

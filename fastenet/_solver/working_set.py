@@ -38,10 +38,6 @@ class WorkingSet:
         self.earlier = np.concatenate((self.earlier, zeros))
         self.gradient = np.concatenate((self.gradient, gradient))
 
-    def load(self) -> None:
-        indices = self.problem.columns_of(self.variables)
-        self.columns = self.design.columns(indices, self.problem.scaling)
-
     def keep(self, is_kept: Array) -> Array:
         """Keep these units, and return the slots that they had."""
         slots = np.flatnonzero(self.penalty.per_slot(self.units, is_kept))
@@ -56,7 +52,7 @@ class WorkingSet:
     def combine(self, coef: Array) -> Array:
         """Z coef, with one row a response."""
         eta = np.zeros((self.problem.n_responses, self.problem.n))
-        kernels.combine(self.columns, self.variables, coef, eta)
+        kernels.combine(self.columns, self.variables, coef, eta, self.design.runtime.mailbox)
         return eta
 
     def correlate(self, residual: Array) -> Array:
