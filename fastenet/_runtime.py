@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import numba
@@ -71,7 +71,7 @@ class Runtime:
         self._done = self._total = 0
         self._bar: Any = None
         self._mailbox = ALONE
-        self._helpers: list[Future[None]] = []
+        self._absent: list[object] = []  # one entry for each helper that is not on call
 
     @contextlib.contextmanager
     def running(self, serial_blas: bool = True) -> Iterator["Runtime"]:
@@ -102,20 +102,21 @@ class Runtime:
         if self._mailbox is ALONE and not self._busy and self.n_threads > 1:
             self._mailbox = ALONE.copy()
             self._mailbox[team.HELPERS] = min(self.n_threads - 1, _MOST_HELPERS)
+            self._absent = [None] * self._mailbox[team.HELPERS]
 
     @property
     def mailbox(self) -> Array:
         """What a kernel needs to share its loops. Helpers that left for lack of work come back."""
         mailbox = self._mailbox
-        if mailbox is not ALONE and (not self._helpers or self._helpers[-1].done()):
-            count = mailbox[team.HELPERS] - sum(not each.done() for each in self._helpers)
-            self._helpers = [each for each in self._helpers if not each.done()]
-            self._helpers += [self._pool.submit(team.serve, mailbox) for _ in range(count)]
+        while self._absent:
+            self._absent.pop()
+            helper = self._pool.submit(team.serve, mailbox)
+            helper.add_done_callback(self._absent.append)
         return mailbox
 
     def _dismiss(self) -> None:
         if self._mailbox is not ALONE:
-            self._mailbox[team.DISMISSED], self._mailbox, self._helpers = 1, ALONE, []
+            self._mailbox[team.DISMISSED], self._mailbox, self._absent = 1, ALONE, []
 
     @contextlib.contextmanager
     def _threads_taken(self) -> Iterator[None]:

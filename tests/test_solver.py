@@ -129,7 +129,10 @@ def test_the_bounds_never_hide_a_violator(seed, n, dtype, centred, tails, step):
         found = screen.violation(residual[None], level, level, np.inf)
         assert found == pytest.approx(max(scores.max() / level - 1, 0), abs=1e-8)
         rounding = 1e-12 * np.abs(residual).sum() * np.abs(Z).max(axis=0)
-        assert (np.abs(screen.ledger.bounds.estimate - gradient) <= screen.ledger.bounds.error + rounding).all()
+        assert (
+            np.abs(screen.ledger.bounds.estimate - gradient)
+            <= screen.ledger.bounds.error + rounding
+        ).all()
 
 
 def test_integer_products_do_not_overflow_on_tall_data():

@@ -106,7 +106,9 @@ class DenseDesign(Design):
 
         def visit(first: int, tile: Array) -> None:
             own, ones = np.arange(len(tile)), np.ones(len(tile))
-            cross(DenseColumns(center[first:], ones, own, tile), own, vectors, first + own, out, ALONE)
+            cross(
+                DenseColumns(center[first:], ones, own, tile), own, vectors, first + own, out, ALONE
+            )
 
         self._visit_tiles(visit, 2 + len(vectors) / 6)
         return out
@@ -143,7 +145,15 @@ class DenseDesign(Design):
     def columns(self, indices: Array, scaling: Scaling) -> DenseColumns:
         with self._lock:
             while indices.size and not self._is_in_order:
-                held = hold(self.X, indices, self._row_of, self._store, self._held, self._scratch, self.runtime.mailbox)
+                held = hold(
+                    self.X,
+                    indices,
+                    self._row_of,
+                    self._store,
+                    self._held,
+                    self._scratch,
+                    self.runtime.mailbox,
+                )
                 if held >= 0:
                     self._held = held
                     break
@@ -186,13 +196,17 @@ class DenseDesign(Design):
                 band = rows[start : start + height]
                 standardize(self.X, band, indices, *scaling, weights, y, buffer)
                 block = buffer[: band.size]
-                total = block.T @ block if total is None else np.add(total, block.T @ block, out=total)
+                total = (
+                    block.T @ block if total is None else np.add(total, block.T @ block, out=total)
+                )
             assert total is not None
             return total
 
         parts = min(len(starts), _GRAM_PARTS if size < 1500 else 2)
         shares = [starts[part::parts] for part in range(parts)]
-        first, *others = self.runtime.map(accumulate, shares, rows.size * size * size * 2e-11 / parts)
+        first, *others = self.runtime.map(
+            accumulate, shares, rows.size * size * size * 2e-11 / parts
+        )
         for other in others:
             first += other
         return first

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compiler import Array, helper, inlined, kernel
+from .compiler import Array, helper, inlined, job, kernel
 from .lanes import WIDTH, load, splat, store, total
-from .team import in_parallel
+from .team import SHARED, in_parallel
 
 # Added to the diagonal, so that dependent columns leave the factor definite. A Newton step then
 # runs far along their null direction, and its line search drops one of them.
@@ -34,12 +34,12 @@ class Factor(NamedTuple):
     scratch: Array
 
 
-@inlined
+@helper
 def _inverse(pivot: float) -> float:
     return 1.0 / pivot if pivot > 0.0 else 0.0
 
 
-@inlined
+@helper
 def _solve_four(upper: Array, i: int, x: Array) -> tuple[float, float, float, float]:
     """The next four unknowns of R'y = x."""
     p, q, r = upper[i], upper[i + 1], upper[i + 2]
@@ -50,18 +50,20 @@ def _solve_four(upper: Array, i: int, x: Array) -> tuple[float, float, float, fl
     return a, b, c, d
 
 
-@helper
+@inlined
 def _forward(upper: Array, size: int, x: Array) -> None:
     for i in range(0, size, 4):
         p, q, r, s = upper[i], upper[i + 1], upper[i + 2], upper[i + 3]
         known = _solve_four(upper, i, x)
         a, b, c, d = splat(known[0]), splat(known[1]), splat(known[2]), splat(known[3])
         for t in range((i + 4) & -WIDTH, size, WIDTH):
-            store(x, t, load(x, t) - a * load(p, t) - b * load(q, t) - c * load(r, t) - d * load(s, t))
+            store(
+                x, t, load(x, t) - a * load(p, t) - b * load(q, t) - c * load(r, t) - d * load(s, t)
+            )
         x[i], x[i + 1], x[i + 2], x[i + 3] = known
 
 
-@helper
+@inlined
 def _forward_pairs(upper: Array, size: int, vectors: Array, first: int, last: int) -> None:
     """`_forward` on pairs of vectors, which share each load of R."""
     for i in range(0, size, 4):
@@ -79,8 +81,10 @@ def _forward_pairs(upper: Array, size: int, vectors: Array, first: int, last: in
             y[i], y[i + 1], y[i + 2], y[i + 3] = v
 
 
-@inlined
-def dot_four(p: Array, q: Array, r: Array, s: Array, x: Array, start: int, stop: int) -> tuple[float, float, float, float]:
+@helper
+def dot_four(
+    p: Array, q: Array, r: Array, s: Array, x: Array, start: int, stop: int
+) -> tuple[float, float, float, float]:
     a = b = c = d = splat(0.0)
     for t in range(start, stop, WIDTH):
         v = load(x, t)
@@ -120,7 +124,7 @@ def solve_on(factor: Factor, gram: Array, coef: Array, pull: Array, out: Array) 
     return True
 
 
-@helper
+@job
 def _solve_sides(factor: Factor, gram: Array, count: int, first: int, last: int) -> None:
     size, slots = factor.counts[0], factor.slots
     for k in range(2 * first, 2 * last):
@@ -133,12 +137,14 @@ def _solve_sides(factor: Factor, gram: Array, count: int, first: int, last: int)
             factor.scratch[k, i] = 0.0
 
 
-@helper
+@inlined
 def append(factor: Factor, gram: Array, l2: Array, count: int, mailbox: Array) -> None:
     """Take in the `count` slots that the caller has put after the end of `slots`."""
     upper, slots, sides, size = factor.upper, factor.slots, factor.scratch, factor.counts[0]
     pairs = (count + 1) // 2
-    in_parallel(mailbox, _solve_sides, (factor, gram, count), pairs, -0.25 * count * size * size)
+    in_parallel(
+        mailbox, _solve_sides, (factor, gram, count), pairs, -0.25 * count * size * size / SHARED
+    )
     for h in range(size):
         target = upper[h][size:]
         for k in range(count):
@@ -186,7 +192,7 @@ def remove(factor: Factor, position: int) -> None:
     factor.counts[1] += 1
 
 
-@helper
+@inlined
 def close_holes(factor: Factor) -> None:
     upper, slots, size = factor.upper, factor.slots, factor.counts[0]
     kept, count = factor.positions, 0  # borrowed, and filled again below
@@ -199,10 +205,10 @@ def close_holes(factor: Factor) -> None:
         for t in range(target.size):
             target[t] = source[np.uint64(places[t])]
         slots[i], factor.extra[i] = slots[kept[i]], factor.extra[kept[i]]
-    keep_first(factor, count)
+    keep_first(factor, np.int64(count))
 
 
-@kernel
+@helper
 def keep_first(factor: Factor, count: int) -> None:
     for s in range(factor.positions.size):
         factor.positions[s] = -1

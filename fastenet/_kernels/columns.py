@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compiler import Array, helper, kernel, method
+from .compiler import Array, helper, inlined, job, kernel, method
 from .team import in_parallel
 
 _ROWS_IN_CACHE = 1024
@@ -58,7 +58,9 @@ class DenseColumns(NamedTuple):
                 _cross_four(self, indices, first, start, vectors, places, out)
 
     @method
-    def combine(self, variables: Array, first: int, coef: Array, out: Array, mailbox: Array) -> None:
+    def combine(
+        self, variables: Array, first: int, coef: Array, out: Array, mailbox: Array
+    ) -> None:
         arguments, work = (self, variables, first, coef, out), -variables.size * out.size
         in_parallel(mailbox, _combine_rows, arguments, (out.size + 63) // 64, work)
 
@@ -67,8 +69,16 @@ class DenseColumns(NamedTuple):
         return float(self.values.shape[1])
 
 
-@helper
-def _combine_rows(columns: DenseColumns, variables: Array, first: int, coef: Array, out: Array, start: int, stop: int) -> None:
+@job
+def _combine_rows(
+    columns: DenseColumns,
+    variables: Array,
+    first: int,
+    coef: Array,
+    out: Array,
+    start: int,
+    stop: int,
+) -> None:
     """Two columns at a time, which halves the stores."""
     rows = slice(64 * start, 64 * stop)
     target, held, held_factor = out[rows], -1, 0.0
@@ -80,13 +90,16 @@ def _combine_rows(columns: DenseColumns, variables: Array, first: int, coef: Arr
             if held < 0:
                 held, held_factor = j, factor
                 continue
-            x, y = columns.values[columns.row_of[held]][rows], columns.values[columns.row_of[j]][rows]
+            x, y = (
+                columns.values[columns.row_of[held]][rows],
+                columns.values[columns.row_of[j]][rows],
+            )
             x_center, y_center, held = columns.center[held], columns.center[j], -1
             for i in range(target.size):
                 target[i] += (x[i] - x_center) * held_factor + (y[i] - y_center) * factor
 
 
-@helper
+@inlined
 def _cross_four(
     columns: DenseColumns,
     indices: Array,
@@ -170,7 +183,9 @@ class SparseColumns(NamedTuple):
                 out[v, places[k]] += self.dot(indices[k], vector, total)
 
     @method
-    def combine(self, variables: Array, first: int, coef: Array, out: Array, mailbox: Array) -> None:
+    def combine(
+        self, variables: Array, first: int, coef: Array, out: Array, mailbox: Array
+    ) -> None:
         constant = 0.0
         for s in range(variables.size):
             if 0 <= variables[s] - first < self.center.size and coef[s] != 0.0:
@@ -199,31 +214,61 @@ def shift(vector: Array, amount: float) -> None:
         vector[i] += amount
 
 
-@helper
-def _cross(columns: Columns, indices: Array, vectors: Array, places: Array, out: Array, start: int, stop: int) -> None:
+@job
+def _cross(
+    columns: Columns,
+    indices: Array,
+    vectors: Array,
+    places: Array,
+    out: Array,
+    start: int,
+    stop: int,
+) -> None:
     columns.cross(indices[4 * start : 4 * stop], vectors, places[4 * start : 4 * stop], out)
 
 
 @kernel
-def cross(columns: Columns, indices: Array, vectors: Array, places: Array, out: Array, mailbox: Array) -> None:
+def cross(
+    columns: Columns, indices: Array, vectors: Array, places: Array, out: Array, mailbox: Array
+) -> None:
     """out[v, places[k]] += z_{indices[k]} . vectors[v]"""
     work = indices.size * columns.entries() * vectors.shape[0] / 3
-    in_parallel(mailbox, _cross, (columns, indices, vectors, places, out), (indices.size + 3) // 4, work)
+    in_parallel(
+        mailbox, _cross, (columns, indices, vectors, places, out), (indices.size + 3) // 4, work
+    )
 
 
-@helper
-def _correlate(columns: Columns, variables: Array, first: int, vector: Array, total: float, out: Array, start: int, stop: int) -> None:
+@job
+def _correlate(
+    columns: Columns,
+    variables: Array,
+    first: int,
+    vector: Array,
+    total: float,
+    out: Array,
+    start: int,
+    stop: int,
+) -> None:
     for s in range(start, stop):
         if 0 <= variables[s] - first < columns.center.size:
             out[s] = columns.dot(variables[s] - first, vector, total)
 
 
 @kernel
-def correlate(columns: Columns, variables: Array, residual: Array, out: Array, mailbox: Array) -> None:
+def correlate(
+    columns: Columns, variables: Array, residual: Array, out: Array, mailbox: Array
+) -> None:
     """out[s] = the product of variable s with its response's row of `residual`."""
     work = variables.size * columns.entries() / residual.shape[0]
     for k in range(residual.shape[0]):
-        arguments = columns, variables, k * columns.center.size, residual[k], sum_of(residual[k]), out
+        arguments = (
+            columns,
+            variables,
+            k * columns.center.size,
+            residual[k],
+            sum_of(residual[k]),
+            out,
+        )
         in_parallel(mailbox, _correlate, arguments, variables.size, work)
 
 
@@ -255,7 +300,16 @@ def recentre(columns: Columns, response: Array, weights: Array, centred: bool, o
 
 
 @kernel
-def standardize(X: Array, rows: Array, indices: Array, center: Array, inverse_scale: Array, weights: Array, y: Array, out: Array) -> None:
+def standardize(
+    X: Array,
+    rows: Array,
+    indices: Array,
+    center: Array,
+    inverse_scale: Array,
+    weights: Array,
+    y: Array,
+    out: Array,
+) -> None:
     """Each row of `out` = one row of Z[:, indices] and of y', times the root of its weight."""
     is_whole = indices.size == X.shape[1]
     for r in range(rows.size):

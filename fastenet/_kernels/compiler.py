@@ -2,19 +2,33 @@
 
 import contextlib
 import functools
+import gc
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from numba.core import caching, types
+from numba.core.compiler import Compiler
 from numba.core.typing import templates
 from numba.extending import overload, register_jitable
 
 Array = np.ndarray[Any, np.dtype[Any]]
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class _OnePass(Compiler):
+    """Leaves out LLVM's passes over single functions, which its passes over the module repeat."""
+
+    def define_pipelines(self) -> Any:
+        library = self.state.library = self.state.targetctx.codegen().create_library("fastenet")
+        library.enable_object_caching()
+        layout = self.state.targetctx.target_data
+        library._optimize_functions = lambda module: setattr(module, "data_layout", str(layout))
+        return super().define_pipelines()
+
 
 # Reassociation lets sums vectorize and, unlike full fastmath, keeps NaN and inf meaningful.
 # Without Numba's runtime, slicing an array in a hot loop costs no atomic reference count.
@@ -22,6 +36,7 @@ _FLAGS: dict[str, Any] = {
     "fastmath": {"reassoc", "contract"},
     "error_model": "numpy",
     "_nrt": False,
+    "pipeline_class": _OnePass,
     "no_cfunc_wrapper": True,
 }
 
@@ -52,9 +67,22 @@ class _FilePerSignature:
         self._file(key).save(_SOURCE_STAMP, compiled)
 
 
+@contextlib.contextmanager
+def _without_collection() -> Iterator[None]:
+    """The collector would take a tenth of the compile time, to free nothing."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def kernel(function: Function) -> Function:
     """Compile an entry point: callable from Python, cached on disk, and free of the GIL."""
     compiled = numba.njit(nogil=True, **_FLAGS)(function)
+    compiled.compile = _without_collection()(compiled.compile)
     with contextlib.suppress(RuntimeError):  # no writable cache folder: compile in each process
         compiled.enable_caching()
         cache = compiled._cache
@@ -64,12 +92,17 @@ def kernel(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """Compile a function that only kernels call."""
-    return cast(Function, register_jitable(**_FLAGS)(function))
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_FLAGS)(function))
 
 
 def inlined(function: Function) -> Function:
-    """A `helper` that is part of its caller's inner loop."""
-    return cast(Function, register_jitable(forceinline=True, **_FLAGS)(function))
+    """A helper for an inner loop, or with one caller, which would otherwise optimize it again."""
+    return cast(Function, numba.njit(inline="always")(function))
+
+
+def job(function: Function) -> Function:
+    """A helper that is passed to `in_parallel`. As a plain function it leaves the cache intact."""
+    return cast(Function, register_jitable(**_FLAGS)(function))
 
 
 _method_names: set[str] = set()
@@ -86,7 +119,9 @@ def method(function: Function) -> Function:
             return getattr(owner.instance_class, name, None)
 
         options = {"jit_options": {**_FLAGS, "forceinline": True}, "strict": False}
-        template = templates.make_overload_method_template(types.BaseNamedTuple, name, choose, "never", **options)
+        template = templates.make_overload_method_template(
+            types.BaseNamedTuple, name, choose, "never", **options
+        )
 
         # As `overload_method`, which would also hide any field of this name in a user's own tuples.
         @templates.infer_getattr

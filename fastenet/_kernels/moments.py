@@ -3,7 +3,7 @@
 import numpy as np
 
 from .columns import sum_of
-from .compiler import Array, helper, kernel
+from .compiler import Array, helper, inlined, kernel
 
 
 @helper
@@ -17,7 +17,7 @@ def _shifted_moments(x: Array, weights: Array, anchor: float, unit: float) -> tu
     return first, second
 
 
-@helper
+@inlined
 def _moments(x: Array, weights: Array, anchor: float, absent: float) -> tuple[float, float]:
     """Mean and deviation of `x`, plus zeros of total weight `absent`.
 

@@ -6,12 +6,12 @@ import numpy as np
 
 from . import cholesky
 from .cholesky import APPEND_BLOCK, Factor
-from .compiler import Array, helper, inlined, kernel
+from .compiler import Array, helper, inlined, job, kernel
 from .descent import sweep
 from .penalty import Coordinates, distance
 from .quadratic import Covariance
 from .screening import TIE
-from .team import in_parallel
+from .team import SHARED, in_parallel
 
 _RIDGE_DRIFT = 1.5  # how far the factor's ridge term may be from the true one
 _SMALL = 64  # up to this many free slots, the elastic net too is taken to rounding error
@@ -28,13 +28,13 @@ class Workspace(NamedTuple):
     mailbox: Array
 
 
-@inlined
+@helper
 def _is_free(penalty: Coordinates, s: int, coef: Array) -> bool:
     return (coef[s] != 0.0) & (penalty.lower[s] < coef[s]) & (coef[s] < penalty.upper[s])
 
 
-@kernel
-def follow(space: Workspace, gram: Array, penalty: Coordinates, lam: float, coef: Array) -> bool:
+@helper
+def _follow(space: Workspace, gram: Array, penalty: Coordinates, lam: float, coef: Array) -> bool:
     """Bring the factor to the slots that are off zero and their bounds.
 
     False means that it ran out of time or of room.
@@ -70,14 +70,26 @@ def follow(space: Workspace, gram: Array, penalty: Coordinates, lam: float, coef
     return True
 
 
-@helper
+@kernel
+def follow(space: Workspace, gram: Array, penalty: Coordinates, signs: Array) -> bool:
+    """For the lasso: factor the slots with nonzero `signs`."""
+    return _follow(space, gram, penalty, np.float64(0.0), signs)
+
+
+@inlined
 def _search(factor: Factor, gram: Array, penalty: Coordinates, lam: float, new: Array) -> bool:
     """Minimize along the Newton direction, bending it where a slot meets zero or a bound.
 
     Returns whether one did, and puts its value in `new`. Other vectors are by position.
     """
     size, slots, scratch = factor.counts[0], factor.slots, factor.scratch
-    pull, point, direction, response, limit = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
+    pull, point, direction, response, limit = (
+        scratch[0],
+        scratch[1],
+        scratch[2],
+        scratch[3],
+        scratch[4],
+    )
     remaining, bent = 2.0, False
     for i in range(size):
         response[i] = pull[i]
@@ -109,33 +121,46 @@ def _search(factor: Factor, gram: Array, penalty: Coordinates, lam: float, new: 
             return bent
         row, lost = gram[slots[stopped]], direction[stopped]
         new[slots[stopped]] = limit[stopped]
-        cholesky.remove(factor, stopped)
+        cholesky.remove(factor, np.int64(stopped))
         for i in range(size):
             response[i] -= lost * row[np.uint64(max(slots[i], 0))] * (slots[i] >= 0)
         direction[stopped] = pull[stopped] = response[stopped] = 0.0
         remaining, bent = remaining - step, True
 
 
-@helper
-def _update_resting(quadratic: Covariance, resting: Array, change: Array, first: int, last: int) -> None:
+@job
+def _update_resting(
+    quadratic: Covariance, resting: Array, change: Array, first: int, last: int
+) -> None:
     gram, gradient = quadratic.gram, quadratic.state
     for k in range(4 * first, 4 * last, 4):
         rows = resting[k : k + 4]
-        p, q, r = gram[rows[0]], gram[rows[min(1, rows.size - 1)]], gram[rows[min(2, rows.size - 1)]]
+        p, q, r = (
+            gram[rows[0]],
+            gram[rows[min(1, rows.size - 1)]],
+            gram[rows[min(2, rows.size - 1)]],
+        )
         sums = cholesky.dot_four(p, q, r, gram[rows[-1]], change, np.int64(0), gradient.size)
         for t in range(rows.size):
             gradient[rows[t]] -= sums[t]
 
 
-@inlined
+@helper
 def _shrink(penalty: Coordinates, s: int, value: float) -> float:
     return np.copysign(penalty.l1[s], value) + penalty.l2[s] * value
 
 
-@helper
-def _newton(quadratic: Covariance, penalty: Coordinates, space: Workspace, lam: float, coef: Array) -> None:
+@inlined
+def _newton(
+    quadratic: Covariance, penalty: Coordinates, space: Workspace, lam: float, coef: Array
+) -> None:
     """Minimize over the free slots, with their signs held."""
-    factor, gradient, new, change = space.factor, quadratic.state, space.by_slot[0], space.by_slot[1]
+    factor, gradient, new, change = (
+        space.factor,
+        quadratic.state,
+        space.by_slot[0],
+        space.by_slot[1],
+    )
     size, slots, pull, point = factor.counts[0], factor.slots, factor.scratch[0], factor.scratch[1]
     for s in range(coef.size):
         new[s] = coef[s]
@@ -153,7 +178,9 @@ def _newton(quadratic: Covariance, penalty: Coordinates, space: Workspace, lam: 
         if s >= 0:
             new[s] = min(max(point[i], penalty.lower[s]), penalty.upper[s])
             if is_tracked:
-                gradient[s] = pull[i] + lam * (_shrink(penalty, s, coef[s]) + penalty.l2[s] * (new[s] - coef[s]))
+                gradient[s] = pull[i] + lam * (
+                    _shrink(penalty, s, coef[s]) + penalty.l2[s] * (new[s] - coef[s])
+                )
     for s in range(coef.size):
         change[s], coef[s] = new[s] - coef[s], new[s]
     count = 0
@@ -163,8 +190,8 @@ def _newton(quadratic: Covariance, penalty: Coordinates, space: Workspace, lam: 
             count += factor.positions[s] < 0
         for s in range(coef.size, (coef.size + 7) & -8):
             change[s] = 0.0
-        arguments = quadratic, space.resting[:count], change
-        in_parallel(space.mailbox, _update_resting, arguments, (count + 3) // 4, count * coef.size)
+        arguments, work = (quadratic, space.resting[:count], change), count * coef.size
+        in_parallel(space.mailbox, _update_resting, arguments, (count + 3) // 4, work / SHARED)
     else:
         for s in range(coef.size):
             if change[s] != 0.0:
@@ -173,20 +200,33 @@ def _newton(quadratic: Covariance, penalty: Coordinates, space: Workspace, lam: 
 
 @kernel
 def solve(
-    quadratic: Covariance, penalty: Coordinates, space: Workspace, lam: float, coef: Array, tol: float
+    quadratic: Covariance,
+    penalty: Coordinates,
+    space: Workspace,
+    lam: float,
+    coef: Array,
+    tol: float,
 ) -> float:
     """Return the violation reached, or UNFINISHED to be called again."""
     factor, best, idle, work = space.factor, np.inf, 0, 0.0
-    while work < _WORK_PER_CALL and follow(space, quadratic.gram, penalty, lam, coef):
+    while work < _WORK_PER_CALL and _follow(space, quadratic.gram, penalty, lam, coef):
         _newton(quadratic, penalty, space, lam, coef)
         free_bits = rest_bits = np.int64(0)  # non-negative floats order like their bits
         ridge = 0.0
         for s in range(coef.size):
-            bits = np.float64(abs(distance(penalty, s, lam, coef[s], quadratic.state[s]))).view(np.int64)
+            bits = np.float64(abs(distance(penalty, s, lam, coef[s], quadratic.state[s]))).view(
+                np.int64
+            )
             is_free = factor.positions[s] >= 0
-            free_bits, rest_bits = max(free_bits, bits * is_free), max(rest_bits, bits * (not is_free))
+            free_bits, rest_bits = (
+                max(free_bits, bits * is_free),
+                max(rest_bits, bits * (not is_free)),
+            )
             ridge += penalty.l2[s]
-        among_free, among_rest = np.int64(free_bits).view(np.float64), np.int64(rest_bits).view(np.float64)
+        among_free, among_rest = (
+            np.int64(free_bits).view(np.float64),
+            np.int64(rest_bits).view(np.float64),
+        )
         worst = max(among_free, among_rest)
         target = tol if lam * ridge > 0.0 and factor.counts[0] > _SMALL else min(tol, TIE)
         # Rounding error is all that is left once the free slots stop improving and hide the rest.
@@ -203,7 +243,13 @@ def solve(
 
 @kernel
 def solve_run(
-    quadratic: Covariance, penalty: Coordinates, space: Workspace, lambdas: Array, coef: Array, tol: float, out: Array
+    quadratic: Covariance,
+    penalty: Coordinates,
+    space: Workspace,
+    lambdas: Array,
+    coef: Array,
+    tol: float,
+    out: Array,
 ) -> int:
     """`solve` at each lambda until one is unfinished, and return how many were finished.
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compiler import Array, helper, inlined, kernel, method
+from .compiler import Array, helper, kernel, method
 from .quadratic import Quadratic
 
 
@@ -39,7 +39,7 @@ class Coordinates(NamedTuple):
         return violation
 
 
-@inlined
+@helper
 def distance(penalty: Coordinates, s: int, lam: float, coef: float, slope: float) -> float:
     threshold, lower, upper = lam * penalty.l1[s], penalty.lower[s], penalty.upper[s]
     pull = slope - lam * penalty.l2[s] * coef

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .columns import Columns, correlate
-from .compiler import Array, helper, kernel, method
+from .compiler import Array, inlined, job, kernel, method
 from .sketch import Estimator
 from .team import in_parallel
 
@@ -87,7 +87,7 @@ class Ledger(NamedTuple):
     history: Array
 
 
-@helper
+@job
 def _loosen(bounds: Bounds, first: int, c: float, moved: float, start: int, stop: int) -> None:
     estimate, error = bounds.estimate[first + start : first + stop], bounds.error[first + start :]
     for j in range(estimate.size):
@@ -95,7 +95,7 @@ def _loosen(bounds: Bounds, first: int, c: float, moved: float, start: int, stop
         error[j] = error[j] * abs(c) + moved
 
 
-@helper
+@inlined
 def _drift(ledger: Ledger, residual: Array, mailbox: Array) -> None:
     """new = c * old + e, and |z . e| <= ||e|| in the norm of the inverse weights, as ||z|| <= 1."""
     p, inverse_weights = ledger.bounds.error.size // residual.shape[0], ledger.inverse_weights
@@ -109,11 +109,21 @@ def _drift(ledger: Ledger, residual: Array, mailbox: Array) -> None:
         for i in range(new.size):
             moved += (new[i] - c * old[i]) ** 2 * inverse_weights[i]
             old[i] = new[i]
-        in_parallel(mailbox, _loosen, (ledger.bounds, k * p, c, np.sqrt(moved) * (1 + 1e-9)), p, p)
+        in_parallel(
+            mailbox, _loosen, (ledger.bounds, k * p, c, np.sqrt(moved) * (1 + 1e-9)), p, p / 4
+        )
 
 
-@helper
-def _scan_pages(units: Units, source: Estimator, ledger: Ledger, level: float, near: float, start: int, stop: int) -> None:
+@job
+def _scan_pages(
+    units: Units,
+    source: Estimator,
+    ledger: Ledger,
+    level: float,
+    near: float,
+    start: int,
+    stop: int,
+) -> None:
     """Renew the bounds that reach `level`. List, page by page, the units then above `near`."""
     bounds, p = ledger.bounds, np.uint64(ledger.bounds.error.size // ledger.residual.shape[0])
     first = np.uint64(start * UNITS_PER_PAGE)
@@ -128,7 +138,9 @@ def _scan_pages(units: Units, source: Estimator, ledger: Ledger, level: float, n
     for page in range(start, stop):
         ledger.counts[2 + page] = 0
     for i in range(count):
-        later = units.member(units.span(np.uint64(listed[min(i + _AHEAD, count - np.uint64(1))]))[0])
+        later = units.member(
+            units.span(np.uint64(listed[min(i + _AHEAD, count - np.uint64(1))]))[0]
+        )
         source.foresee(np.int64(later if later < p else later % p))
         unit = np.uint64(listed[i])
         for place in range(*units.span(unit)):
@@ -145,7 +157,13 @@ def _scan_pages(units: Units, source: Estimator, ledger: Ledger, level: float, n
 
 @kernel
 def scan(
-    units: Units, source: Estimator, ledger: Ledger, residual: Array, level: float, near: float, mailbox: Array
+    units: Units,
+    source: Estimator,
+    ledger: Ledger,
+    residual: Array,
+    level: float,
+    near: float,
+    mailbox: Array,
 ) -> float:
     """Carry the bounds to a new residual, and return a lower bound on the top score outside.
 
@@ -185,13 +203,20 @@ def resolve(units: Units, columns: Columns, ledger: Ledger, mailbox: Array) -> f
 
 
 @kernel
-def choose_entrants(units: Units, ledger: Ledger, level: float, next_level: float, margin: float) -> int:
+def choose_entrants(
+    units: Units, ledger: Ledger, level: float, next_level: float, margin: float
+) -> int:
     """Move the units worth admitting to the front of the near list, each with its priority.
 
     Those are the violators, and the strong rule's candidates for `next_level` whose own trend
     takes them to within `margin` strides of their threshold there.
     """
-    listed, ratios, logs, priority = ledger.lists[0], ledger.history[0], ledger.history[1], ledger.history[2]
+    listed, ratios, logs, priority = (
+        ledger.lists[0],
+        ledger.history[0],
+        ledger.history[1],
+        ledger.history[2],
+    )
     count, strong, log = 0, 2.0 * next_level - level, np.log(level)
     stride = log - np.log(next_level)
     for i in range(ledger.counts[0]):

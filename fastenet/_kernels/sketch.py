@@ -38,7 +38,12 @@ def quantize(tile: Array, first: int, origins: Array, sketch: Sketch) -> None:
         norm = 127.0 * np.sqrt(x.size) * step
         margin = 1.0 + 2e-7 * (x.size + 8)  # this sum, and each entry, was rounded to float32
         row = sketch.table[first + k]
-        row[0], row[1], row[2], row[3] = origin, step, np.sqrt(error * margin) * step + 2e-7 * norm, norm
+        row[0], row[1], row[2], row[3] = (
+            origin,
+            step,
+            np.sqrt(error * margin) * step + 2e-7 * norm,
+            norm,
+        )
 
 
 class FromSketch(NamedTuple):

@@ -13,17 +13,32 @@ import numpy as np
 from llvmlite import binding, ir
 from numba.core import cgutils, types
 
-from .compiler import Array, helper, kernel
+from .compiler import Array, helper, inlined, kernel
 from .lanes import intrinsic
 
 # The counters that change have a cache line each.
-HELPERS, DISMISSED, _JOB, _ARGUMENTS, _COUNT, _PIECES, _LEFT, _LAST, _DONE = 0, 1, 8, 9, 10, 11, 16, 17, 32
+HELPERS, DISMISSED, _JOB, _ARGUMENTS, _COUNT, _PIECES, _LEFT, _LAST, _DONE = (
+    0,
+    1,
+    8,
+    9,
+    10,
+    11,
+    16,
+    17,
+    32,
+)
 MAILBOX_SIZE = 48
 _WORK_PER_PIECE = 12_000  # multiplications: a few microseconds
+SHARED = 20  # divides the work of a loop over data that the caller keeps changing in its own cache
 _PATIENCE = 4_000  # idle looks at the mailbox: a millisecond or two
 _JOB_TYPES = types.int64, types.int64, types.int64
 
-_yield = ctypes.windll.kernel32.SwitchToThread if sys.platform == "win32" else ctypes.CDLL(None).sched_yield  # type: ignore[attr-defined,unused-ignore]
+_yield = (
+    ctypes.windll.kernel32.SwitchToThread
+    if sys.platform == "win32"
+    else ctypes.CDLL(None).sched_yield
+)  # type: ignore[attr-defined,unused-ignore]
 # Linked by name, because a function pointer in a kernel would defeat the cache.
 binding.add_symbol("fastenet_yield", ctypes.cast(_yield, ctypes.c_void_p).value)
 _give_way = types.ExternalFunction("fastenet_yield", types.int32())
@@ -62,7 +77,9 @@ def _addresses(typing: Any, function: Any, arguments: Any) -> Any:
         unpacked = cgutils.unpack_tuple(body, body.load(body.inttoptr(address, packed.type)))
         context.get_function(function, call)(body, (*unpacked, *bounds))
         context.call_conv.return_native_none(body)
-        return context.make_tuple(builder, result, [builder.ptrtoint(each, ir.IntType(64)) for each in (job, packed)])
+        return context.make_tuple(
+            builder, result, [builder.ptrtoint(each, ir.IntType(64)) for each in (job, packed)]
+        )
 
     return result(function, arguments), write
 
@@ -71,7 +88,9 @@ def _addresses(typing: Any, function: Any, arguments: Any) -> Any:
 def _run(_: Any, job: Any, arguments: Any, start: Any, stop: Any) -> Any:
     def write(context: Any, builder: Any, signature: Any, values: Any) -> None:
         calls = context.call_conv
-        target = builder.inttoptr(values[0], calls.get_function_type(types.none, _JOB_TYPES).as_pointer())
+        target = builder.inttoptr(
+            values[0], calls.get_function_type(types.none, _JOB_TYPES).as_pointer()
+        )
         status, _ = calls.call_function(builder, target, types.none, _JOB_TYPES, values[1:])
         with cgutils.if_unlikely(builder, status.is_error):
             calls.return_status_propagate(builder, status)
@@ -93,20 +112,27 @@ def _share(mailbox: Array, job: int, arguments: int, count: int, work: float) ->
     if pieces < 2 or mailbox[HELPERS] == 0:
         _run(job, arguments, 0, count)
         return
-    mailbox[_JOB], mailbox[_ARGUMENTS], mailbox[_COUNT], mailbox[_PIECES] = job, arguments, count, pieces
+    mailbox[_JOB], mailbox[_ARGUMENTS], mailbox[_COUNT], mailbox[_PIECES] = (
+        job,
+        arguments,
+        count,
+        pieces,
+    )
     mailbox[_LAST], mailbox[_DONE] = pieces, 0
     _swap(mailbox, _LEFT, pieces)
     piece = 0
     # The caller goes from the front and helpers from the back, so data stays in the same cache.
     while _add(mailbox, _LEFT, -1) > 0:
-        _run_piece(mailbox, piece)
+        _run_piece(mailbox, np.int64(piece))
         piece += 1
     while _read(mailbox, _DONE, 0) < pieces:
         _give_way()
 
 
-@helper
-def in_parallel(mailbox: Array, function: Any, arguments: tuple[Any, ...], count: int, work: float) -> None:
+@inlined
+def in_parallel(
+    mailbox: Array, function: Any, arguments: tuple[Any, ...], count: int, work: float
+) -> None:
     """Call function(*arguments, start, stop) over range(count); `work` counts multiplications.
 
     A negative `work` asks for just one piece a thread, where each piece has a fixed cost.

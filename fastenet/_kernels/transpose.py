@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .compiler import Array, helper, kernel
+from .compiler import Array, job, kernel
 from .lanes import prefetch, transpose_8
 from .team import in_parallel
 
@@ -22,7 +22,7 @@ def transpose(X: Array, first: int, out: Array) -> None:
             out[k, i] = X[i, first + k]
 
 
-@helper
+@job
 def _gather(X: Array, indices: Array, out: Array, start: int, stop: int) -> None:
     n, p = X.shape
     for first in range(0, indices.size, 128):  # few enough for their cache lines to stay put
@@ -35,7 +35,9 @@ def _gather(X: Array, indices: Array, out: Array, start: int, stop: int) -> None
 
 
 @kernel
-def hold(X: Array, wanted: Array, row_of: Array, store: Array, held: int, scratch: Array, mailbox: Array) -> int:
+def hold(
+    X: Array, wanted: Array, row_of: Array, store: Array, held: int, scratch: Array, mailbox: Array
+) -> int:
     """Copy the wanted columns that have no row of `store` yet, and return how many are held.
 
     Returns -1, having done nothing, if they do not fit.

@@ -50,7 +50,9 @@ def trace_knots(tracer: Tracer) -> Iterator[Point]:
         if screen is not None:
             reach = min(fall, lam * (1 - 1e-6))
             eta = work.combine(work.coef + reach * direction)
-            outside = screen.violation(fit.loss.residual(eta), lam - reach, 0.95 * (lam - reach), TIE)
+            outside = screen.violation(
+                fit.loss.residual(eta), lam - reach, 0.95 * (lam - reach), TIE
+            )
             if outside > TIE:
                 tracer.admit(tracer.entrants(screen, lam - reach, 0.95 * (lam - reach)))
                 continue

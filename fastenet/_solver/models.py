@@ -21,7 +21,13 @@ _ALWAYS_GRAM = 600  # slots
 _ENTRIES_PER_CALL = 3e8  # bounds the wait for Ctrl-C
 _PATIENCE = 12  # calls without a gain, after which the tolerance is taken to be out of reach
 _NO_FACTOR = Factor(
-    np.empty((0, 0)), np.empty(0, np.int64), np.empty(0), np.empty(0, np.int64), np.zeros(2, np.int64), np.zeros(1), np.empty((APPEND_BLOCK, 0))
+    np.empty((0, 0)),
+    np.empty(0, np.int64),
+    np.empty(0),
+    np.empty(0, np.int64),
+    np.zeros(2, np.int64),
+    np.zeros(1),
+    np.empty((APPEND_BLOCK, 0)),
 )
 
 
@@ -77,7 +83,9 @@ class GramModel:
         positions = np.full(len(gram), -1)
         positions[: old.positions.size] = old.positions
         self.gram = gram
-        self.factor = Factor(upper, slots, extra, positions, old.counts.copy(), old.lam.copy(), scratch)
+        self.factor = Factor(
+            upper, slots, extra, positions, old.counts.copy(), old.lam.copy(), scratch
+        )
         self._scratch = aligned_zeros(2, len(gram)), np.empty(len(gram) + 1, np.int64)
 
     def _reserve(self, size: int) -> None:
@@ -85,7 +93,9 @@ class GramModel:
             return
         problem = self.work.problem
         likely = min(problem.n * 5 // 4, 1500)  # where the lasso's working set ends up
-        limit = min(problem.p * problem.n_responses, gram_limit(problem.design.runtime.memory_budget))
+        limit = min(
+            problem.p * problem.n_responses, gram_limit(problem.design.runtime.memory_budget)
+        )
         capacity = padded(max(min(max(size * 3 // 2, likely), limit), size, len(self.gram)))
         gram = aligned_zeros(capacity, capacity)
         gram[: self.size, : self.size] = self.gram[: self.size, : self.size]
@@ -109,7 +119,7 @@ class GramModel:
 
     def follow(self, penalty: Coordinates, signs: Array) -> None:
         """Factor the slots with nonzero `signs`."""
-        while not newton.follow(self._space, self.gram, penalty, 0.0, signs):
+        while not newton.follow(self._space, self.gram, penalty, signs):
             self._make_room()
 
     def extend(self) -> None:
@@ -124,7 +134,8 @@ class GramModel:
 
     def renew(self, hessian: Hessian) -> None:
         self.hessian, self.size = hessian, 0
-        cholesky.keep_first(self.factor, 0)
+        np.fill_diagonal(self.factor.upper, 0.0)
+        self.factor.counts[:], self.factor.positions[:] = 0, -1
 
     def keep(self, slots: Array) -> None:
         """Follow the working set, which has kept only these slots."""

@@ -39,7 +39,9 @@ class Screen:
         problem, doubts = self.problem, self.ledger.counts[1]
         if not doubts:
             return 0.0
-        columns = self.design.columns(problem.columns_of(self.ledger.lists[1, :doubts]), problem.scaling)
+        columns = self.design.columns(
+            problem.columns_of(self.ledger.lists[1, :doubts]), problem.scaling
+        )
         return kernels.resolve(self.units, columns, self.ledger, self.design.runtime.mailbox)
 
     def violation(self, residual: Array, level: float, next_level: float, slack: float) -> float:

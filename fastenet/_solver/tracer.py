@@ -97,7 +97,11 @@ class Tracer:
             yield self.solve(values[done], values[min(done + 1, len(values) - 1)])
             done += 1
             if is_compiled and done < len(values) and values[done] > _LONGEST_STRIDE * self.lam:
-                count = max(int(_TINY_GRAM * 10 / self.problem.p**2), 1) if spec.max_active is None else 8
+                count = (
+                    max(int(_TINY_GRAM * 10 / self.problem.p**2), 1)
+                    if spec.max_active is None
+                    else 8
+                )
                 points = self.fit.solve_run(lambdas[done : done + min(count, 1000)], spec.tol)
                 done += len(points)
                 self.lam = min(values[done - 1], self.lam)
