@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import os
 import sys
 import threading
 import time
@@ -27,35 +26,12 @@ _MOST_HELPERS = 15  # the loops inside kernels are too short to feed more
 ALONE = np.zeros(team.MAILBOX_SIZE, np.int64)
 
 
-class _SerialBlas:
-    """Holds BLAS to one thread while any fit runs: its pools would spin against ours."""
-
-    def __init__(self) -> None:
-        self.lock, self.users, self.limit = threading.Lock(), 0, contextlib.ExitStack()
-
-    @functools.cached_property
-    def controller(self) -> ThreadpoolController:
-        return ThreadpoolController().select(user_api="blas")
-
-    def __enter__(self) -> None:
-        with self.lock:
-            if self.users == 0:
-                self.limit.enter_context(self.controller.limit(limits=1))
-            self.users += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self.lock:
-            self.users -= 1
-            if self.users == 0:
-                self.limit.close()
-
-    def after_fork(self) -> None:
-        self.lock, self.users = threading.Lock(), 0
+_blas_owner = threading.Lock()
 
 
-_serial_blas = _SerialBlas()
-if sys.platform != "win32":
-    os.register_at_fork(after_in_child=_serial_blas.after_fork)
+@functools.cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
 
 
 class Runtime:
@@ -75,7 +51,12 @@ class Runtime:
 
     @contextlib.contextmanager
     def running(self, serial_blas: bool = True) -> Iterator["Runtime"]:
-        with _serial_blas if serial_blas else contextlib.nullcontext(), self._cleanup:
+        """BLAS is held to one thread, as its pools would spin against ours."""
+        with self._cleanup:
+            # The limit is process-wide, and only the thread that set it may lift it.
+            if serial_blas and _blas_owner.acquire(blocking=False):
+                self._cleanup.callback(_blas_owner.release)
+                self._cleanup.enter_context(_blas().limit(limits=1))
             try:
                 yield self
             finally:

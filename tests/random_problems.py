@@ -5,6 +5,7 @@ NUMBA_BOUNDSCHECK=1 python tests/random_problems.py 0 3000
 
 import sys
 import tempfile
+import time
 import traceback
 import warnings
 
@@ -118,7 +119,10 @@ if __name__ == "__main__":
     failures = 0
     for seed in range(*map(int, sys.argv[1:])):
         try:
+            start = time.perf_counter()
             check(seed)
+            if time.perf_counter() - start > 3:
+                print(f"seed {seed} took {time.perf_counter() - start:.0f} s", flush=True)
         except Exception as error:
             failures += 1
             where = traceback.extract_tb(error.__traceback__)[-1]

@@ -144,3 +144,10 @@ def test_a_users_own_family(tmp_path):
     assert_allclose(fe.load(tmp_path / "saved").coef, model.coef)
     with pytest.raises(ValueError, match="needs your family 'logcosh'"):
         fe.load(tmp_path / "saved").predict(X)
+
+
+def test_multinomial_intercepts_stay_put_when_one_class_has_all_the_weight():
+    X, y = problem(50, 2, "multinomial")
+    options = {"family": "multinomial", "sample_weight": np.where(y == 0, 1e3, 1e-4)}
+    path = fe.fit_path(X, y, n_lambdas=5, lambda_min_ratio=0.01, **options)
+    assert np.abs(path.intercept).max() < 50 and worst_violation(path, X, y, **options) <= 1.01e-4

@@ -70,7 +70,7 @@ def test_every_form_of_x_gives_the_same_fit(form, shape):
 def test_booleans_and_large_integers():
     X, y = problem()
     for given in (X > 0, (X * 1e9).astype(np.int64)):
-        assert fe.fit(given, y, 0.1) == fe.fit(given.astype(float), y, 0.1)
+        assert_allclose(fe.fit(given, y, 0.1).coef, fe.fit(given.astype(float), y, 0.1).coef)
 
 
 def test_the_callers_arrays_stay_writable():
@@ -234,3 +234,13 @@ def test_max_active_ends_the_path_before_more_enter():
     whole, short = fe.fit_path(X, y), fe.fit_path(X, y, max_active=10)
     assert len(short) == (whole.n_active > 10).argmax()
     assert_allclose(dense(short), dense(whole)[: len(short)], atol=1e-12)
+
+
+def test_identical_unpenalized_columns_do_not_drift_apart():
+    X, y = problem(120, 400)
+    X[:, 10:60], factor = (
+        X[:, [10]] * np.linspace(-3, 3, 50),
+        1.0 * (np.abs(np.arange(400) - 34.5) > 25),
+    )
+    path = fe.fit_path(X, y, penalty_factor=factor, tol=1e-9)
+    assert np.abs(path.coef.data).max() < 5

@@ -5,9 +5,11 @@ import shutil
 import signal
 import subprocess
 import sys
+from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numba
 import pytest
 from oracle import problem
 from threadpoolctl import threadpool_info
@@ -77,27 +79,30 @@ def copy(tmp_path):
 
 MOMENTS = """
 import numpy as np
-from fastenet._design.blocks import in_memory
-from fastenet._kernels import screening
-summary = np.empty((1, 4))
-screening.round_residual(np.ones((1, 3)), np.empty((1, 3), np.int16), summary)
-mean = in_memory(np.full((2, 1), 7, "{}")).moments(np.full((1, 2), 0.5), False).mean
-print(summary[0, 1], mean[0, 0], len(screening.round_residual.stats.cache_hits))
+from fastenet._kernels import moments
+out = np.empty((2, 1))
+moments.sparse_moments(np.arange(2), np.arange(1), np.full(1, 6, "{}"), np.full(2, 0.5), np.empty(2), out)
+print(out[0, 0], len(moments.sparse_moments.stats.cache_hits))
 """
 
 
 def test_cold_processes_share_a_cache_that_follows_every_kernel(copy):
     cache = {"NUMBA_CACHE_DIR": str(copy / "cache")}
-    for expected in ("3.0 7.0", "3.0 7.0 1"):
+    for expected in ("3.0", "3.0 1"):
         processes = [start(MOMENTS.format(dtype), copy, **cache) for dtype in ("f8", "f4", "i1")]
         assert all(output(each).startswith(expected) for each in processes)
     callee = copy / "fastenet/_kernels/columns.py"  # another file than that of its caller
     callee.write_text(callee.read_text().replace("total += vector[i]", "total += 2 * vector[i]"))
-    assert output(start(MOMENTS.format("f8"), copy, **cache)) == "6.0 7.0 0"
+    assert output(start(MOMENTS.format("f8"), copy, **cache)) == "0.0 0"
 
 
 def test_without_a_writable_cache(copy):
     blocker = copy / "fastenet/_kernels/__pycache__"
     blocker.touch()  # a file where the folder should be stops even root
     nowhere = dict.fromkeys(("NUMBA_CACHE_DIR", "XDG_CACHE_HOME", "HOME"), str(blocker))
-    assert output(start(MOMENTS.format("f8"), copy, **nowhere)) == "3.0 7.0 0"
+    assert output(start(MOMENTS.format("f8"), copy, **nowhere)) == "3.0 0"
+
+
+def test_a_users_own_numba_tuples_are_left_alone():
+    Own = namedtuple("Own", "score update")
+    assert numba.njit(lambda own: own.score + own.update)(Own(1, 2)) == 3

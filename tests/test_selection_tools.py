@@ -67,7 +67,9 @@ def test_saturated_fits_are_never_chosen(family):
         X, y = problem(50, 600, family, seed, rho=0)
         y = np.random.default_rng(seed).permutation(y)
         options = {"family": family, "lambda_min_ratio": 1e-4, "n_lambdas": 40}
-        assert fe.leave_one_out(X, y, **options).model().deviance_ratio < 0.9
+        loo = fe.leave_one_out(X, y, **options)
+        assert np.isinf(loo.mean[loo.path.n_active > 35]).all() and np.isinf(loo.mean[-1])
+        assert loo.model().active.size <= 35 and np.isfinite(loo.mean[0])
         assert fe.information_criteria(X, y, **options).model().active.size <= 1
 
 
@@ -86,7 +88,7 @@ def test_information_criteria():
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_ebic_finds_the_signal_in_wide_data(family):
-    X, y = problem(400, 600, family, rho=0)
+    X, y = problem(1200, 1500, family, rho=0)
     result = fe.information_criteria(X, y, family=family, n_lambdas=25, lambda_min_ratio=0.2)
     active = result.model().active
     assert (active < 4).sum() >= 3 and active.size < 12

@@ -66,7 +66,7 @@ class _SoftmaxCurvature(Curvature):
 
     def __init__(self, mean: Array, weights: Array) -> None:
         self.mean, self.weighted = mean, mean * weights
-        super().__init__(self.weighted * (1 - mean))
+        super().__init__(self.weighted * ((1 - np.eye(len(mean))) @ mean))  # 1 - mean would cancel
 
     def curve(self, vectors: Array, responses: Array, k: int) -> Array:
         row = -self.weighted[k] * self.mean

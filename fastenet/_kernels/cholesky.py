@@ -93,10 +93,16 @@ def dot_four(
 
 
 @helper
-def solve(factor: Factor, x: Array, out: Array) -> None:
-    """out = (R'R)^-1 x, spoiling x. Both are rows of `scratch`."""
+def solve(factor: Factor, x: Array, out: Array, noise: float) -> None:
+    """out = (R'R)^-1 x, spoiling x. Both are rows of `scratch`.
+
+    Along a null direction, a slope under `noise` is rounding error, and is not followed.
+    """
     upper, size = factor.upper, factor.counts[0]
     _forward(upper, size, x)
+    for i in range(size):
+        pivot = upper[i, i]
+        x[i] = 0.0 if pivot < 1e-5 and abs(x[i]) * pivot < noise else x[i]
     for i in range((size + 7) & -8):
         out[i] = 0.0
     for i in range((size - 1) & -4, -1, -4):
@@ -118,7 +124,7 @@ def solve_on(factor: Factor, gram: Array, coef: Array, pull: Array, out: Array) 
             return False
         if i >= 0:
             factor.scratch[0, i] = pull[s]
-    solve(factor, factor.scratch[0], factor.scratch[1])
+    solve(factor, factor.scratch[0], factor.scratch[1], np.float64(0.0))
     for s in range(coef.size):
         out[s] = factor.scratch[1, factor.positions[s]] if coef[s] != 0.0 else 0.0
     return True

@@ -43,6 +43,54 @@ class DenseColumns(NamedTuple):
         return 0.0
 
     @method
+    def dot_run(self, first: int, response: Array, vectors: Array, out: Array) -> None:
+        """`dot` for up to four adjacent columns at once, which streams them faster."""
+        last = first + out.size - 1
+        j, k, m = min(first + 1, last), min(first + 2, last), last
+        values, row_of, center = self.values, self.row_of, self.center
+        w, x, y, z = values[row_of[first]], values[row_of[j]], values[row_of[k]], values[row_of[m]]
+        p, q, r, s = (
+            vectors[response[first]],
+            vectors[response[j]],
+            vectors[response[k]],
+            vectors[response[m]],
+        )
+        a = b = c = d = 0.0
+        for i in range(w.size):
+            a, b = a + (w[i] - center[first]) * p[i], b + (x[i] - center[j]) * q[i]
+            c, d = c + (y[i] - center[k]) * r[i], d + (z[i] - center[m]) * s[i]
+        for t in range(out.size):
+            out[t] = (a, b, c, d)[t] * self.inverse_scale[first + t]
+
+    @method
+    def subtract_run(
+        self, first: int, response: Array, factors: Array, weights: Array, vectors: Array
+    ) -> bool:
+        """`add` with -factors for four adjacent columns, if they share a response."""
+        if factors.size < 4 or response[first] != response[first + 3]:
+            return False
+        values, rows, scale = self.values, self.row_of[first:], self.inverse_scale[first:]
+        w, x, y, z = values[rows[0]], values[rows[1]], values[rows[2]], values[rows[3]]
+        a, b, c, d = (
+            factors[0] * scale[0],
+            factors[1] * scale[1],
+            factors[2] * scale[2],
+            factors[3] * scale[3],
+        )
+        e, f, g, h = (
+            self.center[first],
+            self.center[first + 1],
+            self.center[first + 2],
+            self.center[first + 3],
+        )
+        vector, weight = vectors[response[first]], weights[response[first]]
+        for i in range(w.size):
+            vector[i] -= weight[i] * (
+                a * (w[i] - e) + b * (x[i] - f) + c * (y[i] - g) + d * (z[i] - h)
+            )
+        return True
+
+    @method
     def square(self, j: int, weights: Array, total: float) -> float:
         """weights . z_j^2, given the sum of the weights."""
         x, center, scale = self.values[self.row_of[j]], self.center[j], self.inverse_scale[j]
@@ -164,6 +212,18 @@ class SparseColumns(NamedTuple):
             i = self.rows[entry]
             vector[i] += self.values[entry] * (factor if weights is None else factor * weights[i])
         return -factor * self.center[j]
+
+    @method
+    def dot_run(self, first: int, response: Array, vectors: Array, out: Array) -> None:
+        for t in range(out.size):
+            vector = vectors[response[first + t]]
+            out[t] = self.dot(first + t, vector, vector[-1])
+
+    @method
+    def subtract_run(
+        self, first: int, response: Array, factors: Array, weights: Array, vectors: Array
+    ) -> bool:
+        return False
 
     @method
     def square(self, j: int, weights: Array, total: float) -> float:

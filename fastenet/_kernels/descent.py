@@ -1,22 +1,28 @@
 """Coordinate descent: the core. It converges by itself, on any quadratic and any penalty."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from .compiler import Array, helper, kernel
-from .penalty import Penalty, worst_violation
+from .penalty import Penalty
 from .quadratic import Quadratic
 
+_FULL_SWEEP_EVERY = 4
 
-@helper
-def sweep(
-    quadratic: Quadratic, penalty: Penalty, lam: float, coef: Array, floor: float, forward: bool
-) -> float:
-    """Update in turn each unit whose violation exceeds `floor`; return the worst one met."""
-    worst, count = 0.0, penalty.l1.size
-    for turn in range(count):
-        unit = turn if forward else count - 1 - turn
-        worst = max(worst, penalty.update(quadratic, unit, lam, coef, floor))
-    return worst
+
+class Memory(NamedTuple):
+    """What `descend` keeps between calls.
+
+    `order` holds the units, with the moving ones first. `counts` holds the number of those, the
+    sweeps so far, the sweeps since momentum began, and the state of the random numbers.
+    """
+
+    previous: Array
+    start: Array
+    previous_state: Array
+    order: Array
+    counts: Array
 
 
 @helper
@@ -27,37 +33,55 @@ def _extrapolate(current: Array, previous: Array, momentum: float) -> None:
         previous[i] = value
 
 
+@helper
+def _shuffle(order: Array, seed: int) -> int:
+    state = np.uint64(seed)
+    for i in range(1, order.size):
+        state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+        j = (state >> np.uint64(32)) * np.uint64(i + 1) >> np.uint64(32)
+        order[i], order[j] = order[j], order[i]
+    return np.int64(state)
+
+
 @kernel
 def descend(
     quadratic: Quadratic,
     penalty: Penalty,
+    memory: Memory,
     lam: float,
     coef: Array,
     tol: float,
     max_sweeps: int,
     accelerate: bool,
-    coef_scratch: Array,
-    state_scratch: Array,
 ) -> float:
-    """Sweep forth and back until the violation, which is returned, is at most `tol`.
+    """Sweep until the worst violation that a sweep meets, which is returned, is at most `tol`.
 
-    The two-way sweep is a symmetric operator, so Nesterov's momentum applies to it. Momentum
-    starts again whenever a sweep pushes against it.
+    Each sweep has a new, seeded order: on correlated columns any fixed one is slower by far. With
+    `accelerate` it also has Nesterov's momentum, which starts again when a sweep pushes against it.
     """
-    previous, start = coef_scratch[0], coef_scratch[1]
-    streak, floor = 0, 0.02 * tol
+    previous, start, order, counts = memory.previous, memory.start, memory.order, memory.counts
+    worst = np.inf
     for _ in range(max_sweeps):
-        momentum = max(streak - 1.0, 0.0) / (streak + 2.0)
+        momentum = max(counts[2] - 1.0, 0.0) / (counts[2] + 2.0)
         _extrapolate(coef, previous, momentum)
-        _extrapolate(quadratic.state, state_scratch, momentum)
+        _extrapolate(quadratic.state, memory.previous_state, momentum)
         for s in range(coef.size):
             start[s] = coef[s]
-        for direction in range(2):
-            worst = sweep(quadratic, penalty, lam, coef, floor, direction == 0)
-        if worst <= 2.0 * tol and worst_violation(quadratic, penalty, lam, coef) <= tol:
-            break
+        is_full = counts[1] % _FULL_SWEEP_EVERY == 0
+        count = order.size if is_full else counts[0]
+        counts[3] = _shuffle(order[:count], counts[3])
+        worst, moving = 0.0, 0
+        for turn in range(count):
+            unit = order[turn]
+            violation = penalty.update(quadratic, np.uint64(unit), lam, coef, 0.05 * tol)
+            worst = max(worst, violation)
+            order[turn], order[moving] = order[moving], unit
+            moving += violation > 0.0  # a unit at rest has none at all
         agreement = 0.0
         for s in range(coef.size):
             agreement += (coef[s] - start[s]) * (coef[s] - previous[s])
-        streak = streak + 1 if accelerate and agreement >= 0.0 and np.isfinite(worst) else 0
-    return worst_violation(quadratic, penalty, lam, coef)
+        counts[0], counts[1] = moving, counts[1] + 1
+        counts[2] = counts[2] + 1 if accelerate and agreement >= 0.0 else 0
+        if worst <= tol:
+            break
+    return worst

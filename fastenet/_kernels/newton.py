@@ -7,7 +7,6 @@ import numpy as np
 from . import cholesky
 from .cholesky import APPEND_BLOCK, Factor
 from .compiler import Array, helper, inlined, job, kernel
-from .descent import sweep
 from .penalty import Coordinates, distance
 from .quadratic import Covariance
 from .screening import TIE
@@ -93,7 +92,7 @@ def _search(factor: Factor, gram: Array, penalty: Coordinates, lam: float, new: 
     remaining, bent = 2.0, False
     for i in range(size):
         response[i] = pull[i]
-    cholesky.solve(factor, response, direction)
+    cholesky.solve(factor, response, direction, 1e-11 * penalty.stand_in)
     for i in range(size):
         s = np.uint64(max(slots[i], 0))  # a hole has no pull and no direction
         # The Hessian times the direction, known without a product.
@@ -208,11 +207,11 @@ def solve(
     tol: float,
 ) -> float:
     """Return the violation reached, or UNFINISHED to be called again."""
-    factor, best, idle, work = space.factor, np.inf, 0, 0.0
+    factor, best, last, idle, stalled, work = space.factor, np.inf, np.inf, 0, 0, 0.0
     while work < _WORK_PER_CALL and _follow(space, quadratic.gram, penalty, lam, coef):
         _newton(quadratic, penalty, space, lam, coef)
         free_bits = rest_bits = np.int64(0)  # non-negative floats order like their bits
-        ridge = 0.0
+        ridge = kink = 0.0
         for s in range(coef.size):
             bits = np.float64(abs(distance(penalty, s, lam, coef[s], quadratic.state[s]))).view(
                 np.int64
@@ -222,21 +221,23 @@ def solve(
                 max(free_bits, bits * is_free),
                 max(rest_bits, bits * (not is_free)),
             )
-            ridge += penalty.l2[s]
+            ridge, kink = ridge + penalty.l2[s], kink + penalty.l1[s]
         among_free, among_rest = (
             np.int64(free_bits).view(np.float64),
             np.int64(rest_bits).view(np.float64),
         )
         worst = max(among_free, among_rest)
-        target = tol if lam * ridge > 0.0 and factor.counts[0] > _SMALL else min(tol, TIE)
+        is_costly = lam * ridge > 0.0 and kink > 0.0 and factor.counts[0] > _SMALL
+        target = tol if is_costly else min(tol, TIE)
         # Rounding error is all that is left once the free slots stop improving and hide the rest.
-        idle = idle + 1 if worst > 0.8 * best and among_rest <= 4.0 * among_free else 0
-        best = min(best, worst)
-        if worst <= target or idle >= (2 if worst <= tol else 12):
+        stalled = stalled + 1 if among_free > 0.8 * last and among_rest <= 4.0 * among_free else 0
+        idle = idle + 1 if worst >= best else 0
+        best, last = min(best, worst), among_free
+        if worst <= target or stalled >= (2 if worst <= tol else 8) or idle > 100:
             return worst
         floor = max(target, 1.001 * among_free)
-        if among_rest > floor:
-            sweep(quadratic, penalty, lam, coef, floor, np.bool_(True))
+        for s in range(coef.size if among_rest > floor else 0):
+            penalty.update(quadratic, np.uint64(s), lam, coef, floor)
         work += 2e5 + 20.0 * coef.size * factor.counts[0]
     return UNFINISHED
 

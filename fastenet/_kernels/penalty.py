@@ -68,11 +68,11 @@ class Blocks(NamedTuple):
     @method
     def violation(self, quadratic: Quadratic, g: int, lam: float, coef: Array) -> float:
         """Also leaves the block's slopes in scratch[0]."""
-        first, size = self.starts[g], self.starts[g + 1] - self.starts[g]
+        first, size = self.starts[g], self.starts[np.int64(g) + 1] - self.starts[g]
         slopes, block = self.scratch[0], coef[first:]
         norm = distance = 0.0
+        quadratic.slopes(first, slopes[:size])
         for i in range(size):
-            slopes[i] = quadratic.slope(first + i)
             norm += block[i] * block[i]
         threshold = lam * self.l1[g]
         shrink = lam * self.l2[g] + threshold / np.sqrt(norm) if norm > 0.0 else 0.0
@@ -85,13 +85,12 @@ class Blocks(NamedTuple):
     def update(self, quadratic: Quadratic, g: int, lam: float, coef: Array, floor: float) -> float:
         violation = self.violation(quadratic, g, lam, coef)
         if violation > floor:
-            first, size = self.starts[g], self.starts[g + 1] - self.starts[g]
+            first, size = self.starts[g], self.starts[np.int64(g) + 1] - self.starts[g]
             _minimize_block(self, g, lam, coef[first : first + size])
-            new = self.scratch[2]
+            changes = self.scratch[2][:size]
             for i in range(size):
-                if new[i] != coef[first + i]:
-                    quadratic.move(first + i, new[i] - coef[first + i])
-                    coef[first + i] = new[i]
+                changes[i], coef[first + i] = changes[i] - coef[first + i], changes[i]
+            quadratic.moves(first, changes)
         return violation
 
 
@@ -141,7 +140,7 @@ Penalty = Coordinates | Blocks
 def worst_violation(quadratic: Quadratic, penalty: Penalty, lam: float, coef: Array) -> float:
     worst = total = 0.0
     for unit in range(penalty.l1.size):
-        violation = penalty.violation(quadratic, unit, lam, coef)
+        violation = penalty.violation(quadratic, np.uint64(unit), lam, coef)
         worst = max(worst, violation)
         total += violation
     return worst if total < np.inf else np.inf  # max alone would drop a NaN

@@ -30,6 +30,16 @@ class Covariance(NamedTuple):
         for t in range(gradient.size):
             gradient[t] -= change * row[t]
 
+    @method
+    def slopes(self, first: int, out: Array) -> None:
+        for i in range(out.size):
+            out[i] = self.state[first + i]
+
+    @method
+    def moves(self, first: int, changes: Array) -> None:
+        for i in range(changes.size):
+            self.move(first + i, changes[i])
+
 
 class Residual(NamedTuple):
     """Residual updates, where the Gram matrix does not pay.
@@ -61,6 +71,20 @@ class Residual(NamedTuple):
         residual = self.residual[k]
         left_out = self.columns.add(s, -change, self.weights[k], residual)
         residual[-1] -= left_out * self.weight_sums[k]
+
+    @method
+    def slopes(self, first: int, out: Array) -> None:
+        for i in range(0, out.size, 4):
+            self.columns.dot_run(first + i, self.response, self.residual, out[i : i + 4])
+
+    @method
+    def moves(self, first: int, changes: Array) -> None:
+        for i in range(0, changes.size, 4):
+            if not self.columns.subtract_run(
+                first + i, self.response, changes[i : i + 4], self.weights, self.residual
+            ):
+                for t in range(i, min(i + 4, changes.size)):
+                    self.move(first + t, changes[t])
 
 
 Quadratic = Covariance | Residual

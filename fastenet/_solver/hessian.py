@@ -21,8 +21,9 @@ class Hessian:
             total = self._shifts.sum(axis=2)
             if count == 1:
                 self._inverse = 1.0 / total
-            else:  # singular for the multinomial, whose classes can shift together
-                self._inverse = np.linalg.pinv(total, rtol=1e-13, hermitian=True)
+            else:  # The multinomial's classes can shift together, so pin that direction.
+                pin = np.trace(total) / count * (type(curvature) is not Curvature)
+                self._inverse = np.linalg.inv(total + pin / count)
 
     def curve(self, vectors: Array, responses: Array) -> list[Array]:
         """For each response, its part of the Hessian times each vector."""

@@ -4,8 +4,10 @@ import numpy as np
 from scipy import linalg
 
 from .._kernels.compiler import Array
+from .group_newton import group_curvature
 from .hessian import Hessian
 from .path import Trace
+from .penalty import ElementwisePenalty
 from .problem import Point, Problem
 from .working_set import WorkingSet
 
@@ -18,15 +20,14 @@ def _free(problem: Problem, point: Point) -> tuple[Array, Array]:
     order = np.flatnonzero(point.coef)
     order = order[np.argsort(point.variables[order])]
     variables, coef, penalty = point.variables[order], point.coef[order], problem.penalty
-    if hasattr(penalty, "table"):
+    if isinstance(penalty, ElementwisePenalty):
         _, l2, lower, upper = penalty.table[variables].T
         is_free = (lower < coef) & (coef < upper)
         return variables[is_free], point.lam * l2[is_free]
     unit = penalty.group_of[variables]
-    norm = np.sqrt(np.bincount(unit, coef * coef))[unit]
-    bend, direction = point.lam * penalty.l1[unit] / norm, coef / norm
-    hessian = -np.outer(bend * direction, direction) * (unit[:, None] == unit)
-    return variables, hessian + np.diag(bend + point.lam * penalty.l2[unit])
+    return variables, group_curvature(
+        unit, coef, point.lam * penalty.l1[unit], point.lam * penalty.l2[unit]
+    )
 
 
 def _whiten(rows: Array, penalty: Array, sizes: Array) -> Array:

@@ -1,6 +1,8 @@
 """The quadratic model on the working set: held as a Gram matrix or, past that, as a residual."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -9,17 +11,18 @@ from .._kernels import cholesky, newton, quadratic
 from .._kernels.cholesky import APPEND_BLOCK, Factor
 from .._kernels.columns import recentre
 from .._kernels.compiler import Array
-from .._kernels.descent import descend
+from .._kernels.descent import Memory, descend
 from .._kernels.newton import Workspace
-from .._kernels.penalty import Coordinates, Penalty
+from .._kernels.penalty import Blocks, Coordinates, Penalty, worst_violation
 from .._kernels.quadratic import Covariance, Quadratic, Residual
+from .group_newton import newton_step
 from .hessian import Hessian
 from .working_set import WorkingSet
 
 _BYTES_PER_GRAM_ENTRY = 24  # the matrix, its factor, and the old ones while they grow
 _ALWAYS_GRAM = 600  # slots
 _ENTRIES_PER_CALL = 3e8  # bounds the wait for Ctrl-C
-_PATIENCE = 12  # calls without a gain, after which the tolerance is taken to be out of reach
+_PATIENCE = 3000  # sweeps without a gain, after which the tolerance is taken to be out of reach
 _NO_FACTOR = Factor(
     np.empty((0, 0)),
     np.empty(0, np.int64),
@@ -37,28 +40,44 @@ def gram_limit(budget: float) -> int:
 
 def gram_pays(work: WorkingSet) -> bool:
     """Newton's few steps justify a larger matrix than sweeps do."""
-    size, with_newton = len(work), work.penalty.is_elementwise
+    size, family = len(work), work.problem.spec.family
+    # Residual updates see only the diagonal of the curvature, which for these is far from all.
+    is_coupled = family.ignores_shift or (family.is_multiple and not family.is_quadratic)
+    with_newton = work.penalty.is_elementwise or is_coupled
     if size > gram_limit(work.design.runtime.memory_budget):
         return False
-    if size <= (_ALWAYS_GRAM if with_newton else _ALWAYS_GRAM // 4):
+    if size <= _ALWAYS_GRAM:
         return True
     entries = work.design.entries(work.problem.columns_of(work.variables))
     return size * size <= (4 * work.problem.n_responses if with_newton else 1) * entries
 
 
 def _descend(
-    work: WorkingSet, model: Quadratic, penalty: Penalty, lam: float, tol: float, entries: float
-) -> float:
-    sweeps = int(np.clip(_ENTRIES_PER_CALL / (4 * entries + 1), 3, 2000))
-    scratch = np.zeros((2, len(work))), np.zeros(model.state.size)
-    accelerate, best, idle = work.problem.spec.accelerate, np.inf, 0
-    while True:
-        violation = descend(model, penalty, lam, work.coef, tol, sweeps, accelerate, *scratch)
-        idle = 0 if violation < 0.99 * best else idle + 1
+    work: WorkingSet,
+    model: Quadratic,
+    penalty: Penalty,
+    lam: float,
+    tol: float,
+    entries: float,
+    finish: Callable[[], None] | None = None,
+) -> None:
+    """`finish` is a Newton step, taken each time that sweeps have cost about as much as one."""
+    sweeps = int(min(max(_ENTRIES_PER_CALL / (2 * entries + 1), 1), 1000))
+    earlier = work.coef.copy(), np.empty(len(work)), model.state.copy()
+    memory = Memory(*earlier, np.arange(work.units.size), np.zeros(4, np.int64))
+    accelerate, best, idle, spent = work.problem.spec.accelerate, np.inf, 0, 0
+    worth = 20 + len(work) // 10 + int(1e6 / (entries + 3000))
+    sweeps = min(sweeps, worth) if finish else sweeps
+    while idle < _PATIENCE:
+        violation = descend(model, penalty, memory, lam, work.coef, tol, sweeps, accelerate)
+        if violation <= tol:
+            return
+        idle, spent = 0 if violation < 0.99 * best else idle + sweeps, spent + sweeps
         best = min(best, violation)
-        if violation <= tol or idle > _PATIENCE:
-            return violation
         work.design.runtime.advance(0)
+        if finish and accelerate and spent >= worth:
+            finish()
+            memory.counts[1:3], spent = 0, 0  # a full sweep, without momentum
 
 
 class GramModel:
@@ -152,13 +171,22 @@ class GramModel:
             self.extend()
         model = Covariance(work.gradient, self.gram)
         if not (isinstance(penalty, Coordinates) and work.problem.spec.accelerate):
-            return _descend(work, model, penalty, lam, tol, self.size**2)
+            finish = (
+                partial(self._finish_groups, penalty, lam) if isinstance(penalty, Blocks) else None
+            )
+            _descend(work, model, penalty, lam, tol, self.size**2, finish)
+            return worst_violation(model, penalty, lam, work.coef)
         for _ in range(50 + self.size):
             violation = newton.solve(model, penalty, self._space, lam, work.coef, tol)
             if violation != newton.UNFINISHED:
                 return violation
             self._make_room()
         return np.inf
+
+    def _finish_groups(self, penalty: Blocks, lam: float) -> None:
+        for _ in range(5):
+            if not newton_step(self.gram, self.work.gradient, penalty, lam, self.work.coef):
+                return
 
     def minimize_run(self, penalty: Coordinates, lambdas: Array, tol: float) -> Array:
         """The rows of `newton.solve_run`."""
@@ -188,13 +216,15 @@ class ResidualModel:
         pass
 
     def minimize(self, penalty: Penalty, lam: float, tol: float, residual: Array | None) -> float:
-        work, weights = self.work, self.hessian.curvature.diagonal
-        indices, response = work.problem.columns_of(work.variables), work.responses(slice(None))
-        columns, diagonal = work.columns.take(indices), np.empty(len(work))
-        recentre(columns, response, weights, self.hessian.profile, diagonal)
+        """Only estimates the violation, as measuring it takes another pass."""
+        work, weights, problem = self.work, self.hessian.curvature.diagonal, self.work.problem
+        indices, response = problem.columns_of(work.variables), work.responses(slice(None))
+        columns, diagonal = work.columns.take(indices), np.ones(len(work))
+        if not problem.spec.family.is_quadratic:  # otherwise they are standardized already
+            recentre(columns, response, weights, self.hessian.profile, diagonal)
         assert residual is not None
         state = np.column_stack((residual, residual.sum(axis=1)))
-        model = Residual(
-            state.reshape(-1), state, columns, response, diagonal, weights, weights.sum(axis=1)
-        )
-        return _descend(work, model, penalty, lam, tol, work.design.entries(indices))
+        sums = weights.sum(axis=1)
+        model = Residual(state.reshape(-1), state, columns, response, diagonal, weights, sums)
+        _descend(work, model, penalty, lam, tol, work.design.entries(indices))
+        return tol

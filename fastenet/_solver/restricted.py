@@ -16,7 +16,7 @@ from .problem import Point, Problem
 from .working_set import WorkingSet
 
 STAND_IN = 0.01  # of the null residual's size: what a violation is divided by at threshold zero
-_MAX_STEPS = 500
+_MAX_STEPS = 5000
 _NO_GRAM = np.empty((0, 0))
 
 
@@ -46,6 +46,7 @@ class Restricted:
         self.null = Point(
             np.inf, work.variables, work.coef, self.intercept, self.loss.value(self.eta), 0.0
         )
+        self._earlier_eta = self.eta
         self.scale = self._null_scale()
         self.model: GramModel | ResidualModel = GramModel(self.work, self._hessian(exact=True))
 
@@ -143,12 +144,13 @@ class Restricted:
 
     def solve(self, lam: float, tol: float) -> float:
         """Minimize over the working set, and return the worst KKT violation in it."""
-        if self.is_quadratic and isinstance(self.model, GramModel) and self.penalty.is_elementwise:
+        has_newton = self.penalty.is_elementwise and self.problem.spec.accelerate
+        if self.is_quadratic and isinstance(self.model, GramModel) and has_newton:
             self._eta = self._residual = None
             return self.model.minimize(self.slot_penalty, lam, tol, None)
         with np.errstate(over="ignore", invalid="ignore"):  # the line search rejects overflows
             self._extrapolate(lam)
-            return self._iterate(lam, tol)
+            return (self._descend if self.is_quadratic else self._iterate)(lam, tol)
 
     @property
     def has_whole_gram(self) -> bool:
@@ -169,34 +171,52 @@ class Restricted:
             for lam, coef, loss, violation, alignment in numbers
         ]
 
+    def _descend(self, lam: float, tol: float) -> float:
+        """Sweeps only estimate the violation, so measure it on a fresh residual and go on if need be."""
+        aim, violation = 2.0 * tol, np.inf
+        if isinstance(self.model, GramModel) and not self.has_whole_gram:
+            self.work.gradient = self.work.correlate(self.residual)
+        for _ in range(12):
+            residual = None if self.has_whole_gram else self.residual
+            violation = self.model.minimize(self.slot_penalty, lam, aim, residual)
+            self._eta = self._residual = None
+            if isinstance(self.model, ResidualModel):
+                violation = self._measure(lam, self.residual)
+            if violation <= tol:
+                break
+            aim *= max(0.6 * tol / violation, 0.1)
+        return violation
+
     def _iterate(self, lam: float, tol: float) -> float:
         work, best, last, idle = self.work, np.inf, np.inf, 0
-        is_settled = self.is_quadratic or not self.problem.has_intercept
+        is_settled, previous, streak = not self.problem.has_intercept, work.coef, 0
         for _ in range(_MAX_STEPS):
             self.problem.design.runtime.advance(0)
             residual = self.residual if is_settled else self.model.hessian.centre(self.residual)
             violation = self._measure(lam, residual)
             idle = 0 if violation < 0.99 * best else idle + 1
             best = min(best, violation)
-            if violation <= tol or idle > (2 if self.is_quadratic else 40):
+            if violation <= tol or idle > 100:
                 if is_settled:
-                    break
+                    return violation
                 self._settle_intercept()
                 is_settled = True
                 continue
-            is_slow = violation > 0.4 * last or isinstance(self.model, ResidualModel)
-            if not self.is_quadratic and (is_slow or self._is_stale):
+            has_gram = isinstance(self.model, GramModel)
+            if violation > 0.4 * last or self._is_stale or not has_gram:
                 self.renew_hessian()
                 residual = self.model.hessian.centre(self.residual)
-                self._measure(lam, residual)
+                if has_gram:
+                    work.gradient = work.correlate(residual)
             start, last = work.coef.copy(), violation
-            inner_tol = 0.9 * tol if self.is_quadratic else max(0.1 * violation, 0.3 * tol)
-            self.model.minimize(self.slot_penalty, lam, inner_tol, residual)
+            self.model.minimize(self.slot_penalty, lam, max(0.1 * violation, 0.3 * tol), residual)
             self._search(lam, start)
-            is_settled = self.is_quadratic or not self.problem.has_intercept
-        else:
-            violation = self._measure(lam, self.residual)
-        return violation
+            if not has_gram:  # a diagonal can be a poor Hessian, which momentum makes up for
+                step, previous = work.coef - previous, work.coef.copy()
+                is_better = streak < 2 or self._try(lam, (streak - 1) / (streak + 2) * step)
+                streak = streak + 1 if is_better else 0
+            is_settled = not self.problem.has_intercept
+        return self._measure(lam, self.residual)
 
     def _measure(self, lam: float, residual: Array) -> float:
         work = self.work
@@ -224,9 +244,6 @@ class Restricted:
     def _search(self, lam: float, start: Array) -> None:
         """Halve the step from `start` to the model's minimizer until the objective does not rise."""
         work = self.work
-        if self.is_quadratic:
-            self._eta = self._residual = None
-            return
         eta, step = self.eta, work.coef - start
         eta_step = work.combine(step)
         shift = self.model.hessian.intercept_step(self.residual, eta_step)
@@ -246,29 +263,39 @@ class Restricted:
     def _extrapolate(self, lam: float) -> None:
         """Continue the line through the last two solutions, in lambda, where that is better."""
         work, solved = self.work, self._solved
-        if solved and solved[-1] == lam:
+        if (solved and solved[-1] == lam) or self.has_whole_gram:
             return
         earlier, work.earlier = work.earlier, work.coef.copy()
+        earlier_eta, self._earlier_eta = self._earlier_eta, self.eta
         self._solved = [*solved[-1:], lam]
         if len(solved) < 2 or not len(work):
             return
         reach = min((solved[1] - lam) / (solved[0] - solved[1]), 1.0)
-        guess = work.coef + reach * (work.coef - earlier)
-        penalty = self.slot_penalty
+        # For a quadratic loss eta is computed afresh after each solve, so no error can build up.
+        eta_step = reach * (self.eta - earlier_eta) if self.is_quadratic else None
+        self._try(lam, reach * (work.coef - earlier), eta_step)
+
+    def _try(self, lam: float, step: Array, eta_step: Array | None = None) -> bool:
+        """Take `step`, short of any sign change or bound, if that lowers the objective."""
+        work, penalty = self.work, self.slot_penalty
+        guess = (work.coef + step) * (work.coef != 0)
         if isinstance(penalty, Coordinates):
             guess = np.clip(guess * (guess * work.coef > 0), penalty.lower, penalty.upper)
+        if eta_step is None:
+            eta_step = work.combine(guess - work.coef)
         else:
-            guess *= work.coef != 0
-        eta_step = work.combine(guess - work.coef)
+            eta_step = eta_step + work.combine(guess - (work.coef + step))
         shift = self.model.hessian.intercept_step(self.residual, eta_step)
         eta = self.eta + (eta_step + shift[:, None]) * self._has_weight
-        if self._objective(lam, eta, guess) < self._objective(lam, self.eta, work.coef):
-            work.coef, self.intercept = guess, self.intercept + shift
-            self._eta, self._residual = eta, None
+        if not self._objective(lam, eta, guess) <= self._objective(lam, self.eta, work.coef):
+            return False
+        work.coef, self.intercept = guess, self.intercept + shift
+        self._eta, self._residual = eta, None
+        return True
 
     def _settle_intercept(self) -> None:
         """Take the intercept to rounding error, so that centring a column changes no gradient."""
-        for _ in range(_MAX_STEPS):
+        for _ in range(200):
             step = Hessian(self.loss.curvature(self.eta), True).intercept_step(self.residual)
             size = np.abs(step).max()
             if size > 1e-3:

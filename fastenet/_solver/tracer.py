@@ -165,7 +165,7 @@ class Tracer:
             return
         threshold = lam * self.spec.l1_ratio * self.penalty.weight[work.units]
         is_idle = self.penalty.norms(work.units, work.gradient) < 0.95 * threshold
-        is_idle &= self.penalty.norms(work.units, work.coef) == 0
+        is_idle &= self.penalty.norms(work.units, np.abs(work.coef) + np.abs(work.earlier)) == 0
         if np.count_nonzero(is_idle) > 0.1 * work.units.size:
             screen.outside[work.units[is_idle]] = 1
             self.fit.keep(~is_idle)

@@ -16,7 +16,7 @@ from .session import opened
 
 # Past this share of the rows in degrees of freedom, leaving out a row changes the active set too
 # much for the approximation, which holds it fixed.
-_SATURATED = 0.7
+_SATURATED, _SATURATED_WITH_LINK = 0.7, 0.4
 
 
 def _held_out_deviance(request: Request, eta: Array, leverage: Array, rows: Array) -> Array:
@@ -55,7 +55,8 @@ def leave_one_out(X: Any, y: ArrayLike, **options: Unpack[Options]) -> LeaveOneO
     with np.errstate(over="ignore", invalid="ignore"):
         se = np.sqrt((deviance - mean[:, None]) ** 2 @ share / (rows.size - 1))
     # A fixed set of columns, as in ridge, needs no approximation.
-    limit = _SATURATED * rows.size if request.spec.l1_ratio > 0 else rows.size - 1e-6
+    most = _SATURATED if family.is_quadratic else _SATURATED_WITH_LINK
+    limit = most * rows.size if request.spec.l1_ratio > 0 else rows.size - 1e-6
     is_saturated = np.maximum.accumulate(leverage[1:].sum(axis=1)) > max(
         limit, leverage[0].sum() + 1e-6
     )
