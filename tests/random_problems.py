@@ -105,6 +105,8 @@ def check(seed):
     )
     with tempfile.NamedTemporaryFile() as file:
         X, stored, extra = _stored(X, rng, file)
+        if "groups" in options and not np.ptp(X[:6], axis=0).all():
+            options["fit_intercept"] = True  # a constant column in a group is refused otherwise
         path = fe.fit_path(stored, y, **options, **extra)
     assert len(path) == options["n_lambdas"]
     assert np.isfinite(oracle.dense(path)).all() and np.isfinite(path.deviance_ratio).all()

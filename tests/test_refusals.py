@@ -51,6 +51,10 @@ CASES = [
     ({"l1_ratio": [0.5, 1]}, "l1_ratio must be one number"),
     ({"lower_bounds": 1, "upper_bounds": 0}, "lower_bounds must be at most upper_bounds"),
     ({"lower_bounds": 0, "groups": [0, 0, 1, 1, 2, 2]}, "lower_bounds.*not supported.*groups"),
+    (
+        {"X": X ** [0, 1, 1, 1, 1, 1], "groups": [0, 0, 1, 1, 2, 2], "fit_intercept": False},
+        "constant column",
+    ),
     ({"y": y[:-1]}, r"20 rows; got shape \(19,\)"),
     ({"y": X}, r"shape \(20, 6\)"),
     ({"X": X[:0], "y": y[:0]}, r"shape \(0, 6\)"),

@@ -117,7 +117,7 @@ def test_a_warm_start_saves_rounds():
     X, y = problem(60, 2000)
     model = ours.Lasso(0.05, warm_start=True).fit(X, y)
     cold, rounds = model.coef_, model.n_iter_
-    assert model.fit(X, y).n_iter_ == 1 < rounds
+    assert model.fit(X, y).n_iter_ == 0 < 1 < rounds
     assert_allclose(model.coef_, cold, atol=1e-10)
 
 

@@ -227,7 +227,7 @@ def _finish(parts: list[Any], job: _Parcel) -> Any:
 
 
 def _read_columns(block: Array, rows: slice, _: Any, indices: Array) -> Array:
-    return np.ascontiguousarray(block.T[indices])
+    return block.T[indices] if block.flags.f_contiguous else block.take(indices, axis=1).T
 
 
 def _join_rows(first: Array, second: Array) -> Array:

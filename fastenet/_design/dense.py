@@ -102,6 +102,8 @@ class DenseDesign(Design):
 
     def products(self, vectors: Array, center: Array) -> Array:
         """vectors @ (X - center), in one pass that keeps nothing."""
+        if self.X.dtype == np.float64 and not center.any():
+            return vectors @ self.X
         out = np.zeros((len(vectors), self.shape[1]))
 
         def visit(first: int, tile: Array) -> None:

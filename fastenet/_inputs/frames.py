@@ -12,6 +12,12 @@ from scipy import sparse
 from .._kernels.compiler import Array
 from . import arrays
 
+_TENSOR_TYPES = {
+    "float",
+    "double",
+    *(f"{u}int{bits}" for u in ("", "u") for bits in (8, 16, 32, 64)),
+}
+
 
 @dataclass(frozen=True, eq=False)
 class Encoding:
@@ -57,43 +63,40 @@ class _Frame:
         is_arrow = nw.dependencies.is_pyarrow_table(X)
         names = X.column_names if is_arrow else X.columns.tolist() if self.is_pandas else X.columns
         self.names = _unique(tuple(map(str, names)), "columns named")
-        self.types = X.schema.types if is_arrow else list(X.dtypes)
+        types = X.schema.types if is_arrow else list(X.dtypes)
+        self.kinds = [each.id for each in types] if is_arrow else types  # Arrow's are slow to hash
+        self.types = types
+
+    def _examples(self, places: list[int]) -> dict[Any, int]:
+        """One column of each kind."""
+        return {self.kinds[j]: j for j in places}
 
     def column(self, j: int) -> Any:
         return self.native.iloc[:, j] if self.is_pandas else self.native[self.names[j]]
 
     def categorical(self, places: list[int]) -> list[int]:
         """Those of `places` that hold labels. Types that hold neither those nor numbers raise."""
-        examples = {self.types[j]: j for j in reversed(places)}
-        dtypes = {
-            kind: nw.from_native(self.column(j), series_only=True).dtype
-            for kind, j in examples.items()
-        }
-        others = {
-            kind
-            for kind, dtype in dtypes.items()
-            if not (dtype.is_numeric() or dtype == nw.Boolean)
-        }
-        others = {kind for kind in others if getattr(kind, "kind", "O") not in "biuf"}
-        found = []
-        for j in [j for j in places if self.types[j] in others] if others else ():
-            dtype = dtypes[self.types[j]]
-            if dtype in (nw.Categorical, nw.Enum):
-                found.append(j)
-            elif (
-                dtype not in (nw.String, nw.Object, nw.Unknown)
-                or getattr(self.types[j], "kind", "") == "c"
-            ):
-                raise TypeError(
-                    f"X column {self.names[j]!r} has type {self.types[j]}, which is neither a "
-                    "real number nor a category. Convert it to one of those."
-                )
-            elif any(isinstance(each, str) for each in np.asarray(self.column(j))):
-                found.append(j)
-        return found
+        dtypes = {}
+        for kind, j in self._examples(places).items():
+            if getattr(kind, "kind", "O") not in "biuf":
+                dtype = nw.from_native(self.column(j), series_only=True).dtype
+                if not (dtype.is_numeric() or dtype == nw.Boolean):
+                    dtypes[kind] = dtype
+        others = [j for j in places if self.kinds[j] in dtypes] if dtypes else []
+        return [j for j in others if self._holds_labels(j, dtypes[self.kinds[j]])]
+
+    def _holds_labels(self, j: int, dtype: Any) -> bool:
+        if dtype in (nw.Categorical, nw.Enum):
+            return True
+        if dtype in (nw.String, nw.Object, nw.Unknown):
+            return any(isinstance(each, str) for each in np.asarray(self.column(j)))
+        raise TypeError(
+            f"X column {self.names[j]!r} has type {self.types[j]}, which is neither a real number "
+            "nor a category. Convert it to one of those."
+        )
 
     def numbers(self, places: list[int]) -> Array:
-        frame, kinds = self.native, {self.types[j] for j in places}
+        frame, kinds = self.native, [self.types[j] for j in self._examples(places).values()]
         is_whole = places == list(range(len(self.names)))
         if self.is_pandas:
             frame = frame if is_whole else frame.iloc[:, places]
@@ -105,6 +108,12 @@ class _Frame:
             block = (frame if is_whole else frame[:, places]).to_numpy()
             if block.dtype != object:
                 return block
+        elif all(str(kind) in _TENSOR_TYPES for kind in kinds):
+            batches = (frame if is_whole else frame.select(places)).to_batches()
+            parts = [
+                each.to_tensor(null_to_nan=True, row_major=False).to_numpy() for each in batches
+            ]
+            return parts[0] if len(parts) == 1 else np.concatenate(parts)
         each = [arrays.numeric(self.column(j), f"X column {self.names[j]!r}") for j in places]
         return np.array(each).T
 

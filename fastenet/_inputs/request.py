@@ -1,6 +1,7 @@
 """A fitting call's arguments, checked and gathered."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,6 +27,11 @@ class Request:
     classes: Array | None
     runtime: Runtime
     options: dict[str, Any]
+
+    def running(self) -> AbstractContextManager[Runtime]:
+        """On a tiny problem BLAS starts no threads, and limiting them would take a tenth of the fit."""
+        n, p = self.X.data.shape
+        return self.runtime.running(serial_blas=n * p * p > 2**18)
 
     def grid(self, l1_ratios: Sequence[float] = ()) -> Grid:
         options, spec = self.options, self.spec

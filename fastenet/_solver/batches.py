@@ -25,7 +25,7 @@ class _Candidates:
         n, p = blocks.shape
         self.column_bytes = n * blocks.dtype.itemsize
         affordable = int(blocks.runtime.memory_budget / 16 // self.column_bytes)
-        self.usual = min(affordable, max(p // 8, 256))
+        self.usual = min(affordable, max(p // 14, 256))
         self.columns, self.values = np.empty(0, np.int64), np.empty((0, n), blocks.dtype)
 
     def choose(self, is_needed: Array, priority: Array | None) -> None:
@@ -173,7 +173,8 @@ def solve_in_batches(
     spec, runtime, p = jobs[0][0], blocks.runtime, blocks.shape[1]
     followers = [_Follower(blocks, *job) for job in jobs]
     held = _Candidates(blocks, spec.groups)
-    center = jobs[0][1].mean if spec.is_centred else np.zeros(p)
+    _, mean, deviation = jobs[0][1]
+    center = mean * (spec.is_centred & (np.abs(mean) > 1000 * deviation) & (deviation > 0))
     is_needed = (spec.lower > 0) | (spec.upper < 0)
     has_no_zeros = spec.l1_ratio == 0 or (grid.lambdas is not None and grid.lambdas[-1] == 0)
     for each, _ in jobs:

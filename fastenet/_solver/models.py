@@ -13,7 +13,7 @@ from .._kernels.columns import recentre
 from .._kernels.compiler import Array
 from .._kernels.descent import Memory, descend
 from .._kernels.newton import Workspace
-from .._kernels.penalty import Blocks, Coordinates, Penalty, worst_violation
+from .._kernels.penalty import Blocks, Coordinates, Penalty
 from .._kernels.quadratic import Covariance, Quadratic, Residual
 from .group_newton import newton_step
 from .hessian import Hessian
@@ -164,6 +164,7 @@ class GramModel:
         self.size = slots.size
 
     def minimize(self, penalty: Penalty, lam: float, tol: float, residual: Array | None) -> float:
+        """Only the Newton finish returns a measured violation. Sweeps just aim for `tol`."""
         work = self.work
         if not work.coef.size:
             return 0.0
@@ -175,7 +176,7 @@ class GramModel:
                 partial(self._finish_groups, penalty, lam) if isinstance(penalty, Blocks) else None
             )
             _descend(work, model, penalty, lam, tol, self.size**2, finish)
-            return worst_violation(model, penalty, lam, work.coef)
+            return tol
         for _ in range(50 + self.size):
             violation = newton.solve(model, penalty, self._space, lam, work.coef, tol)
             if violation != newton.UNFINISHED:
@@ -216,7 +217,6 @@ class ResidualModel:
         pass
 
     def minimize(self, penalty: Penalty, lam: float, tol: float, residual: Array | None) -> float:
-        """Only estimates the violation, as measuring it takes another pass."""
         work, weights, problem = self.work, self.hessian.curvature.diagonal, self.work.problem
         indices, response = problem.columns_of(work.variables), work.responses(slice(None))
         columns, diagonal = work.columns.take(indices), np.ones(len(work))

@@ -67,7 +67,10 @@ class _Share(NamedTuple):
 def check_all(
     blocks: Blocks, queries: list[Query], center: Array, is_outside: Array
 ) -> list[Answer]:
-    """Any `center` will do with an intercept, as each residual then sums to zero."""
+    """Any `center` will do with an intercept, as each residual then sums to zero.
+
+    It only needs to keep a huge mean from costing precision.
+    """
     vectors = np.concatenate([query.residuals.reshape(-1, blocks.shape[0]) for query in queries])
     levels = [query.levels for query in queries]
 

@@ -13,6 +13,8 @@ from .problem import Point, Problem
 from .refit import Refitter, refit_from_factor
 from .tracer import Tracer
 
+_FEW_COLUMNS = 32  # which are solved sooner than a way down to their lambda is found
+
 
 @dataclass(frozen=True)
 class Grid:
@@ -26,6 +28,7 @@ class Grid:
     depth: float = 1.0
     budget: float | None = None
     knots: bool = False
+    if_nothing_enters: float | None = None  # every lambda, where no column would ever enter
     guess: Array | None = None  # coefficients in the caller's units, to start from
 
     @classmethod
@@ -36,6 +39,8 @@ class Grid:
     def resolve(self, first_lambda: float) -> Array:
         if self.lambdas is not None:
             return self.lambdas
+        if not first_lambda and self.if_nothing_enters:
+            return np.full(self.count, self.if_nothing_enters)
         return (first_lambda or 1.0) * self.depth ** np.linspace(0, 1, self.count)
 
 
@@ -63,7 +68,11 @@ def solve_path(
 
     `is_last` may end the path early. Its caller then counts the progress too.
     """
-    tracer = Tracer(problem, grid.depth)
+    is_given = grid.lambdas is not None and grid.lambdas[-1] > 0
+    is_slight = problem.p <= min(_FEW_COLUMNS, problem.n) and problem.spec.family.is_quadratic
+    tracer = Tracer(
+        problem, grid.depth, walks=not (is_given and is_slight and problem.spec.groups is None)
+    )
     if grid.guess is not None:
         start = _from_guess(tracer, grid.guess, grid.resolve(tracer.first_lambda)[0])
     if start is not None:

@@ -114,6 +114,11 @@ class Problem:
             # A Euclidean norm survives only a change of scale that its whole group shares.
             shared = np.full(factor.size, np.inf)
             np.minimum.at(shared, groups[self.usable], self.unit[self.usable])
+            if (self.usable & (self.unit > 0) & (shared[groups] == 0)).any():
+                raise ValueError(
+                    "A constant column has no scale to share with its group. Give it a group of "
+                    "its own, or change fit_intercept or standardize."
+                )
             factor = np.where(np.isfinite(shared), factor, np.inf)
             shared[~np.isfinite(shared)] = 1.0
             np.divide(user_scale, shared[groups], out=scale, where=self.usable & (self.unit > 0))

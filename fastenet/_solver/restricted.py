@@ -1,6 +1,6 @@
 """The problem restricted to the working set, solved at one lambda after another."""
 
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -120,15 +120,19 @@ class Restricted:
         self._slot_penalty = None
 
     def move_to(self, coef: Array, intercept: Array | None = None) -> None:
-        work = self.work
-        if self._linear is not None:
-            assert isinstance(self.model, GramModel)
-            work.gradient = self._linear - self.model.gram[: coef.size, : coef.size] @ coef
-        work.coef, self._eta, self._residual, self._solved = coef, None, None, []
+        self.work.coef, self._eta, self._residual, self._solved = coef, None, None, []
         if intercept is not None:
             self.intercept = intercept
+        self._renew_gradient()
+
+    def _renew_gradient(self) -> None:
+        """From the coefficients alone, free of the rounding error that updates gather."""
+        work = self.work
         if self._linear is None:
             work.gradient = work.correlate(self.residual)
+        else:
+            assert isinstance(self.model, GramModel)
+            work.gradient = self._linear - self.model.gram[: len(work), : len(work)] @ work.coef
 
     def solve_unpenalized(self, tol: float) -> float:
         """The limit of a large lambda: penalized slots stay where they are."""
@@ -144,13 +148,25 @@ class Restricted:
 
     def solve(self, lam: float, tol: float) -> float:
         """Minimize over the working set, and return the worst KKT violation in it."""
-        has_newton = self.penalty.is_elementwise and self.problem.spec.accelerate
-        if self.is_quadratic and isinstance(self.model, GramModel) and has_newton:
+        if self.is_exact_step and lam * tol > self.rounding_level:
             self._eta = self._residual = None
             return self.model.minimize(self.slot_penalty, lam, tol, None)
         with np.errstate(over="ignore", invalid="ignore"):  # the line search rejects overflows
             self._extrapolate(lam)
             return (self._descend if self.is_quadratic else self._iterate)(lam, tol)
+
+    @property
+    def is_exact_step(self) -> bool:
+        """Whether one call of the Newton finish solves the whole restricted problem."""
+        has_newton = self.penalty.is_elementwise and self.problem.spec.accelerate
+        return self.is_quadratic and has_newton and isinstance(self.model, GramModel)
+
+    @cached_property
+    def rounding_level(self) -> float:
+        """Above this lambda * tol, the error in an updated gradient cannot matter."""
+        weight = self.penalty.weight
+        least = self.problem.spec.l1_ratio * weight.min(where=weight > 0, initial=np.inf)
+        return 1e-10 * self.scale / least if least else np.inf
 
     @property
     def has_whole_gram(self) -> bool:
@@ -172,16 +188,16 @@ class Restricted:
         ]
 
     def _descend(self, lam: float, tol: float) -> float:
-        """Sweeps only estimate the violation, so measure it on a fresh residual and go on if need be."""
-        aim, violation = 2.0 * tol, np.inf
-        if isinstance(self.model, GramModel) and not self.has_whole_gram:
-            self.work.gradient = self.work.correlate(self.residual)
-        for _ in range(12):
-            residual = None if self.has_whole_gram else self.residual
-            violation = self.model.minimize(self.slot_penalty, lam, aim, residual)
+        """For a quadratic loss: minimize, measure the violation afresh, and go on if need be."""
+        aim, violation = tol if self.is_exact_step else 2.0 * tol, np.inf
+        if isinstance(self.model, GramModel):
+            self._renew_gradient()
+        for _ in range(3 if self.is_exact_step else 12):
+            residual = self.residual if isinstance(self.model, ResidualModel) else None
+            self.model.minimize(self.slot_penalty, lam, aim, residual)
             self._eta = self._residual = None
-            if isinstance(self.model, ResidualModel):
-                violation = self._measure(lam, self.residual)
+            self._renew_gradient()
+            violation = self._violation(lam)
             if violation <= tol:
                 break
             aim *= max(0.6 * tol / violation, 0.1)
@@ -193,7 +209,8 @@ class Restricted:
         for _ in range(_MAX_STEPS):
             self.problem.design.runtime.advance(0)
             residual = self.residual if is_settled else self.model.hessian.centre(self.residual)
-            violation = self._measure(lam, residual)
+            work.gradient = work.correlate(residual)
+            violation = self._violation(lam)
             idle = 0 if violation < 0.99 * best else idle + 1
             best = min(best, violation)
             if violation <= tol or idle > 100:
@@ -216,13 +233,12 @@ class Restricted:
                 is_better = streak < 2 or self._try(lam, (streak - 1) / (streak + 2) * step)
                 streak = streak + 1 if is_better else 0
             is_settled = not self.problem.has_intercept
-        return self._measure(lam, self.residual)
+        self._renew_gradient()
+        return self._violation(lam)
 
-    def _measure(self, lam: float, residual: Array) -> float:
-        work = self.work
-        work.gradient = work.correlate(residual)
-        slopes = Covariance(work.gradient, _NO_GRAM)
-        return worst_violation(slopes, self.slot_penalty, lam, work.coef)
+    def _violation(self, lam: float) -> float:
+        slopes = Covariance(self.work.gradient, _NO_GRAM)
+        return worst_violation(slopes, self.slot_penalty, lam, self.work.coef)
 
     def _hessian(self, exact: bool) -> Hessian:
         problem, curvature = self.problem, self.loss.curvature(self.eta)
@@ -263,7 +279,7 @@ class Restricted:
     def _extrapolate(self, lam: float) -> None:
         """Continue the line through the last two solutions, in lambda, where that is better."""
         work, solved = self.work, self._solved
-        if (solved and solved[-1] == lam) or self.has_whole_gram:
+        if (solved and solved[-1] == lam) or self.is_exact_step or self.has_whole_gram:
             return
         earlier, work.earlier = work.earlier, work.coef.copy()
         earlier_eta, self._earlier_eta = self._earlier_eta, self.eta

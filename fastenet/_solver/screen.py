@@ -44,6 +44,14 @@ class Screen:
         )
         return kernels.resolve(self.units, columns, self.ledger, self.design.runtime.mailbox)
 
+    def foresee(self, level: float) -> None:
+        """Fetch together the columns now above `level`, as each fetch reads much of a tall X."""
+        problem = self.problem
+        size = np.abs(self.ledger.bounds.estimate).reshape(-1, problem.p).max(axis=0)
+        size /= np.maximum(problem.unit, 1e-300)
+        likely = np.argsort(-size)[: min(np.count_nonzero(size > level), problem.p // 2)]
+        self.design.columns(np.sort(likely), problem.scaling)
+
     def violation(self, residual: Array, level: float, next_level: float, slack: float) -> float:
         """The worst violation outside the working set. Past `slack`, a lower bound will do."""
         score = self.estimate(residual, level, next_level)

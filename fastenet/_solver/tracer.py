@@ -32,9 +32,12 @@ def wants_whole_gram(design: Design, spec: Specification, depth: float) -> bool:
 
 
 class Tracer:
-    """Starts at the null model: the intercept and the unpenalized columns."""
+    """Starts at the null model: the intercept and the unpenalized columns.
 
-    def __init__(self, problem: Problem, depth: float) -> None:
+    Without `walks` it jumps straight to each lambda, and has no `first_lambda`.
+    """
+
+    def __init__(self, problem: Problem, depth: float, walks: bool = True) -> None:
         self.problem, self.spec, self.penalty = problem, problem.spec, problem.penalty
         self.penalty.forget_hessians()
         if problem.design.entries_per_column * problem.p > _WORTH_HELPERS:
@@ -51,7 +54,7 @@ class Tracer:
         if self.penalty.forced.any():
             fit.move_to(self.penalty.rest(fit.work.units))
             fit.solve_unpenalized(self._null_tol)
-        self.first_lambda = self.lam = self._first_lambda()
+        self.first_lambda = self.lam = self._first_lambda() if walks else 0.0
 
     def _first_lambda(self) -> float:
         """The smallest lambda at which every penalized coefficient is at rest, or 0 if any is."""
@@ -92,17 +95,18 @@ class Tracer:
     def solve_each(self, lambdas: Array) -> Iterator[Point]:
         """With nothing to screen, and no refit that needs each factor, runs need no Python."""
         values, done, spec = lambdas.tolist(), 0, self.spec
-        is_compiled = self.fit.has_whole_gram and spec.accelerate and not spec.refit
+        is_compiled = self.fit.has_whole_gram and self.fit.is_exact_step and not spec.refit
+        last = np.count_nonzero(lambdas * spec.tol > self.fit.rounding_level) if is_compiled else 0
         while done < len(values):
             yield self.solve(values[done], values[min(done + 1, len(values) - 1)])
             done += 1
-            if is_compiled and done < len(values) and values[done] > _LONGEST_STRIDE * self.lam:
+            if done < last and values[done] > _LONGEST_STRIDE * self.lam:
                 count = (
                     max(int(_TINY_GRAM * 10 / self.problem.p**2), 1)
                     if spec.max_active is None
                     else 8
                 )
-                points = self.fit.solve_run(lambdas[done : done + min(count, 1000)], spec.tol)
+                points = self.fit.solve_run(lambdas[done:last][: min(count, 1000)], spec.tol)
                 done += len(points)
                 self.lam = min(values[done - 1], self.lam)
                 yield from points
@@ -137,6 +141,8 @@ class Tracer:
 
     def _walk(self, lam: float, most_steps: float) -> int:
         """Approach a far lambda in even steps, and return their number."""
+        if self.screen is not None and self.problem.design.entries_per_column > self.problem.p:
+            self.screen.foresee(lam * self.spec.l1_ratio)
         distance = math.log(lam / self.lam)
         count = int(min(math.ceil(distance / math.log(_LONGEST_STRIDE)), most_steps))
         for step in range(count):

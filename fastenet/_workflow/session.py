@@ -114,7 +114,7 @@ class Session:
 
 @contextlib.contextmanager
 def opened(request: Request) -> Iterator[Session]:
-    with request.runtime.running():
+    with request.running():
         session = Session(request)
         yield session
     faults, worst = [], np.max(session.violations, initial=0.0)

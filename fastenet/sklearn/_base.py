@@ -126,20 +126,16 @@ class Search(Base):
     n_jobs: int | None = None
     rule: str = "min"
 
-    def _splits(self, X: Any, y: Any, sample_weight: Any, params: Mapping[str, Any]) -> list[Any]:
-        routed = {}
+    def _routed(self, sample_weight: Any, params: Mapping[str, Any]) -> Mapping[str, Any]:
+        """The splitter's arguments."""
         if get_config()["enable_metadata_routing"]:
-            routed = process_routing(
-                self, "fit", sample_weight=sample_weight, **params
-            ).splitter.split
-        elif params:
+            return process_routing(self, "fit", sample_weight=sample_weight, **params).splitter.split
+        if params:
             raise ValueError(
-                f"Passing extra keyword arguments to {type(self).__name__}.fit is only supported "
-                f"if enable_metadata_routing=True; got {sorted(params)}"
+                f"Passing {sorted(params)} to {type(self).__name__}.fit is only supported if "
+                "enable_metadata_routing=True"
             )
-        return list(
-            map(tuple, check_cv(self.cv, y, classifier=is_classifier(self)).split(X, y, **routed))
-        )
+        return {}
 
     def _search(
         self,
@@ -147,7 +143,7 @@ class Search(Base):
         y: Any,
         weight: Any,
         family: str,
-        params: Mapping[str, Any],
+        routed: Mapping[str, Any],
         metric: Any = "deviance",
     ) -> tuple[Fitted, Array]:
         """Set `alpha_`, `alphas_` and `l1_ratio_`. Return the fit there, and each fold's scores."""
@@ -156,9 +152,10 @@ class Search(Base):
         request = make_request(
             X, y, self._parameters(l1_ratio=ratios[0], refit=False), weight, family=family
         )
-        folds = make_folds(request, self._splits(X, y, weight, params), None, 1, None)
+        splits = check_cv(self.cv, y, classifier=is_classifier(self)).split(X, y, **routed)
+        folds = make_folds(request, list(map(tuple, splits)), None, 1, None)
         score = choose_metric(request, metric)
-        with request.runtime.running():
+        with request.running():
             validator = Validator(Session(request), folds, score, (0.0 if self.refit else 1.0,))
             samples = validator.session.samples(grids[0], folds.train)
             specs = [replace(request.spec, l1_ratio=ratio) for ratio in ratios]

@@ -90,6 +90,7 @@ class LogisticElasticNetCV(_Classifier, Search):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """With metadata routing on, `params` go to the splitter."""
+        routed = self._routed(sample_weight, params)
         X, codes, weight, family = self._encoded(X, y, sample_weight)
-        fitted, self.score_path_ = self._search(X, codes, weight, family, params, self.metric)
+        fitted, self.score_path_ = self._search(X, codes, weight, family, routed, self.metric)
         return self._store(fitted, X)

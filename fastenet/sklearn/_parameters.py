@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from numbers import Integral, Number
+from numbers import Integral, Number, Real
 from typing import Any
 
 import numpy as np
+from sklearn.utils import check_scalar
 
 from .._inputs.options import choice, flag, integer, number, shares
 from .._inputs.request import read_lambdas
@@ -21,7 +22,7 @@ def _alphas(value: Any, name: str) -> None:
         integer(value, name, 1)
     else:
         for i, each in enumerate(value):
-            number(each, f"{name}[{i}]", 0)
+            check_scalar(each, f"{name}[{i}]", Real, min_val=0.0)
 
 
 _RULES: dict[str, Callable[[Any, str], object]] = {
@@ -77,4 +78,4 @@ def to_grid(alphas: Any, eps: float, l1_ratio: float) -> Grid:
         return Grid.of(read_lambdas(alphas))
     if l1_ratio == 0:
         raise ValueError("There is no automatic grid for l1_ratio=0, so pass a list as alphas")
-    return Grid(None, int(alphas), eps)
+    return Grid(None, int(alphas), eps, if_nothing_enters=1e-15)

@@ -17,11 +17,12 @@ class _OneTarget(Regressor, Search):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """With metadata routing on, `params` go to the splitter."""
+        routed = self._routed(sample_weight, params)
         X, y = self._checked(X, y, multi_output=True, y_numeric=True)
         if y.ndim > 1 and y.shape[1] > 1:
             raise ValueError(f"For multi-task outputs, use MultiTask{type(self).__name__}")
         y = column_or_1d(y, warn=True)
-        fitted, self.mse_path_ = self._search(X, y, sample_weight, "gaussian", params)
+        fitted, self.mse_path_ = self._search(X, y, sample_weight, "gaussian", routed)
         return self._store([fitted], X, y)
 
 
@@ -48,8 +49,9 @@ class LassoCV(_OneTarget):
 class _AllTargets(MultiTask, Search):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """With metadata routing on, `params` go to the splitter."""
+        routed = self._routed(sample_weight, params)
         X, y = self._checked_tasks(X, y)
-        fitted, scores = self._search(X, y, sample_weight, "multigaussian", params)
+        fitted, scores = self._search(X, y, sample_weight, "multigaussian", routed)
         self.mse_path_ = scores / y.shape[1]
         return self._store([fitted], X, y, keeps_axis=True)
 

@@ -52,7 +52,7 @@ def _duality_gap(trace: Trace, point: Point) -> float:
 
 
 def solve(request: Request, grid: Grid, tol: float, guess: Array | None = None) -> Fitted:
-    with request.runtime.running():
+    with request.running():
         trace = Session(request).trace(
             grid if guess is None else replace(grid, guess=guess.ravel())
         )
@@ -65,8 +65,8 @@ def solve(request: Request, grid: Grid, tol: float, guess: Array | None = None) 
         worst, allowed, name = gaps.max(), max(tol, 1e-10), "KKT violation"
     if not worst <= allowed:
         warn(
-            f"Objective did not converge. {name}: {worst:.3e}, tolerance: {allowed:.3e}. "
-            "Consider raising max_iter, tol or alpha.",
+            "Objective did not converge. You might want to increase the number of iterations, "
+            f"or tol, or alpha. {name}: {worst:.3e}, tolerance: {allowed:.3e}",
             ConvergenceWarning,
         )
     if trace.separated:
@@ -75,10 +75,7 @@ def solve(request: Request, grid: Grid, tol: float, guess: Array | None = None) 
             ConvergenceWarning,
         )
     coef, intercept = to_dense(trace, trace.refits or points)
-    return Fitted(
-        np.array([each.lam for each in points]),
-        coef,
-        intercept,
-        gaps,
-        [each.rounds for each in points],
-    )
+    rounds = [each.rounds for each in points]
+    if guess is not None and np.abs(coef[0].ravel() - guess.ravel()).max() <= tol * np.abs(guess).max():
+        rounds[0] = 0
+    return Fitted(np.array([each.lam for each in points]), coef, intercept, gaps, rounds)
