@@ -15,7 +15,7 @@ def by_hand(X, y, cv, gamma=1.0, **options):
     """Held-out predictions from separate fits on copies of the training rows."""
     out = np.empty((len(y), cv.lambdas.size))
     for fold in range(4):
-        test = IDS == fold
+        test = fold == IDS
         path = fe.fit_path(X[~test], y[~test], lambdas=cv.lambdas, refit=gamma < 1, **options)
         out[test] = (path.relaxed(gamma) if gamma < 1 else path).predict(X[test])
     return out
@@ -31,7 +31,7 @@ def test_folds_equal_separate_fits(p, gamma):
     assert_allclose(cv.predictions, expected, atol=1e-6)
     assert_allclose(cv.mean, ((expected - y[:, None]) ** 2).mean(axis=0), rtol=1e-6)
     assert cv.null_mean == pytest.approx(
-        np.mean([(y[IDS == f] - y[IDS != f].mean()) ** 2 for f in range(4)])
+        np.mean([(y[f == IDS] - y[f != IDS].mean()) ** 2 for f in range(4)])
     )
 
 
@@ -55,7 +55,7 @@ def test_auc_and_error_rate():
     }
     auc, error = (fe.cross_validate(X, y, IDS, metric=each, **options) for each in ("auc", "error"))
     expected = [
-        np.mean([roc_auc_score(y[IDS == f], each[IDS == f]) for f in range(4)])
+        np.mean([roc_auc_score(y[f == IDS], each[f == IDS]) for f in range(4)])
         for each in auc.predictions.T
     ]
     assert_allclose(auc.mean, expected)
@@ -78,7 +78,7 @@ def test_concordance():
     outlives = (time[:, None] < time) | ((time[:, None] == time) & (event == 0))
     pairs = np.outer(weights * event, weights) * outlives * (strata[:, None] == strata)
     for fold, scores in enumerate(cv.fold_scores):
-        own = pairs * np.outer(IDS == fold, IDS == fold)
+        own = pairs * np.outer(fold == IDS, fold == IDS)
         agree = [(own * (1 + np.sign(risk[:, None] - risk)) / 2).sum() for risk in cv.predictions.T]
         assert_allclose(scores, agree / own.sum())
 

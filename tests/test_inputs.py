@@ -160,7 +160,7 @@ def test_the_intercept_alone(case, storage, l1_ratio):
         "constant X": (X * 0 + 0.1, y),
     }[case]
     path = fe.fit_path(storage(X), y, l1_ratio=l1_ratio, refit=True)
-    assert len(path) == 100 and (0 < path.lambdas).all() and np.isfinite(path.lambdas).all()
+    assert len(path) == 100 and (path.lambdas > 0).all() and np.isfinite(path.lambdas).all()
     assert path.coef.nnz == 0 and not path.deviance_ratio.any()
     assert_allclose(path.intercept, y.mean())
 

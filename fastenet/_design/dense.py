@@ -14,7 +14,7 @@ from .._kernels.transpose import hold, transpose
 from .._runtime import ALONE, Runtime
 from .protocol import Design, Moments, Scaling, aligned_zeros, merge_moments, padded
 
-_TILE_BYTES = 2**19  # half of a typical L2 cache
+_TILE_BYTES = 2**21  # narrower tiles read too little of each row at a time
 _GRAM_PARTS = 8  # fixed, so that the order of summation does not depend on the thread count
 _GRAM_ROWS = 1024
 _SECONDS_PER_ENTRY = 3e-10  # in one streamed product; only the order of magnitude matters
@@ -188,7 +188,7 @@ class DenseDesign(Design):
 
     def gram(self, indices: Array, scaling: Scaling, weights: Array, y: Array) -> Array:
         rows, size = weights.nonzero()[0], padded(indices.size + len(y))
-        height = max(_GRAM_ROWS, _TILE_BYTES // (8 * size))
+        height = max(_GRAM_ROWS, 2**16 // size)
         starts = range(0, rows.size, height)
 
         def accumulate(starts: range) -> Array:

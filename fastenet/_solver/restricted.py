@@ -164,9 +164,10 @@ class Restricted:
     @cached_property
     def rounding_level(self) -> float:
         """Above this lambda * tol, the error in an updated gradient cannot matter."""
-        weight = self.penalty.weight
-        least = self.problem.spec.l1_ratio * weight.min(where=weight > 0, initial=np.inf)
-        return 1e-10 * self.scale / least if least else np.inf
+        weight, spec = self.penalty.weight, self.problem.spec
+        if spec.l1_ratio == 0:  # the stand-in for a threshold does not shrink with lambda
+            return 0.0 if spec.tol > 1e-8 else np.inf
+        return 1e-10 * self.scale / spec.l1_ratio / weight.min(where=weight > 0, initial=np.inf)
 
     @property
     def has_whole_gram(self) -> bool:

@@ -129,7 +129,9 @@ class Search(Base):
     def _routed(self, sample_weight: Any, params: Mapping[str, Any]) -> Mapping[str, Any]:
         """The splitter's arguments."""
         if get_config()["enable_metadata_routing"]:
-            return process_routing(self, "fit", sample_weight=sample_weight, **params).splitter.split
+            return process_routing(
+                self, "fit", sample_weight=sample_weight, **params
+            ).splitter.split
         if params:
             raise ValueError(
                 f"Passing {sorted(params)} to {type(self).__name__}.fit is only supported if "

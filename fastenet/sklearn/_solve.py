@@ -76,6 +76,9 @@ def solve(request: Request, grid: Grid, tol: float, guess: Array | None = None) 
         )
     coef, intercept = to_dense(trace, trace.refits or points)
     rounds = [each.rounds for each in points]
-    if guess is not None and np.abs(coef[0].ravel() - guess.ravel()).max() <= tol * np.abs(guess).max():
+    if (
+        guess is not None
+        and np.abs(coef[0].ravel() - guess.ravel()).max() <= tol * np.abs(guess).max()
+    ):
         rounds[0] = 0
     return Fitted(np.array([each.lam for each in points]), coef, intercept, gaps, rounds)
