@@ -55,8 +55,8 @@ def on_disk(folder, order):
     fe.fit_path(X[:1000, :20_000], y[:1000], max_active=50, memory_budget=2**26)  # compiles
     path, seconds, passes, peak = measured_fit(X, y, max_active=1000)
     return (
-        f"| 10,000 x 500,000 int8, {order} order, memory map | {path.n_active[-1]} | {seconds:.1f} | "
-        f"{passes:.1f} passes, {peak / 1e9:.2f} GB of anonymous memory |"
+        f"| 10,000 x 500,000 int8, {order} order, memory map | {path.n_active[-1]} | "
+        f"{seconds:.1f} | {passes:.1f} passes, {peak / 1e9:.2f} GB of anonymous memory |"
     )
 
 
@@ -87,8 +87,9 @@ def on_workers(folder, dtype):
             (measured_fit(lazy, y, max_active=1000) for _ in range(2)), key=lambda run: run[1]
         )
     return (
-        f"| {shape[0]:,} x {shape[1]:,} {dtype}, two workers | {path.n_active[-1]} | {seconds:.1f} | "
-        f"{seconds / alone:.1f} times the {alone:.1f} s in memory; {passes} round trips |"
+        f"| {shape[0]:,} x {shape[1]:,} {dtype}, two workers | {path.n_active[-1]} | "
+        f"{seconds:.1f} | {seconds / alone:.1f} times the {alone:.1f} s in memory; "
+        f"{passes:.0f} round trips |"
     )
 
 

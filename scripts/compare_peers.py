@@ -44,18 +44,33 @@ SUITES = {
     "dense": [
         Case(source, l1_ratio=l1_ratio, peers=PEERS)
         for source, l1_ratio in [
-            ("gasoline", 1), ("leukemia", 1), ("leukemia", 0.5), ("wheat", 1), ("mice", 1),
-            ((500, 20_000, "equi 0.5"), 1), ((500, 20_000, "AR 0.9"), 0.5), (WIDE, 0.1),
-            ((1000, 100_000, "AR 0.5"), 1), ((50_000, 500, "equi 0.5"), 1),
+            ("gasoline", 1),
+            ("leukemia", 1),
+            ("leukemia", 0.5),
+            ("wheat", 1),
+            ("mice", 1),
+            ((500, 20_000, "equi 0.5"), 1),
+            ((500, 20_000, "AR 0.9"), 0.5),
+            (WIDE, 0.1),
+            ((1000, 100_000, "AR 0.5"), 1),
+            ((50_000, 500, "equi 0.5"), 1),
         ]
     ],
     "sparse": [
         Case("packages"),
-        Case("packages", "tol 1e-3, glmnet at thresh 1e-11", peers=PEERS[:1], options=(("tol", 1e-3),), thresh=1e-11),
+        Case(
+            "packages",
+            "tol 1e-3, glmnet at thresh 1e-11",
+            peers=PEERS[:1],
+            options=(("tol", 1e-3),),
+            thresh=1e-11,
+        ),
     ],
     "workflow": [
         Case(WIDE, "10-fold CV", peers=PEERS[:1], call="cv"),
-        Case(WIDE, "10-fold CV, one thread", peers=PEERS[:1], call="cv", options=(("n_threads", 1),)),
+        Case(
+            WIDE, "10-fold CV, one thread", peers=PEERS[:1], call="cv", options=(("n_threads", 1),)
+        ),
         Case(WIDE, "refit", peers=PEERS[:1], call="refit", options=(("refit", True),)),
         Case(WIDE, "one small lambda", call="single"),
         Case(WIDE, "ridge", l1_ratio=0),
@@ -65,14 +80,19 @@ SUITES = {
     "families": [
         *(Case(WIDE, family=family) for family in ("binomial", "poisson", "cox")),
         *(Case(WIDE, family=family, peers=PEERS[:1]) for family in ("multinomial", "gamma")),
-        *(Case(source, family="binomial") for source in ("leukemia", "mice", (20_000, 200, "AR 0.5"), "packages")),
+        *(
+            Case(source, family="binomial")
+            for source in ("leukemia", "mice", (20_000, 200, "AR 0.5"), "packages")
+        ),
     ],
     "groups": [
         *(Case(WIDE, f"groups of {size}", peers=PEERS[1:2], group_size=size) for size in (5, 50)),
-        Case(WIDE, "groups of 5, adelie at tol 1e-14", peers=PEERS[1:2], group_size=5, thresh=1e-14),
+        Case(
+            WIDE, "groups of 5, adelie at tol 1e-14", peers=PEERS[1:2], group_size=5, thresh=1e-14
+        ),
         Case(WIDE, family="multigaussian"),
     ],
-}  # fmt: skip
+}
 
 
 def time_fastenet(case, X, y):
@@ -225,7 +245,8 @@ def markdown(suite, rows):
     ]
     text = "\n".join(f"| {' | '.join(line)} |" for line in lines)
     if suite == "dense":
-        text += f"\n\nGeometric mean of the leads: **{np.exp(np.log(list(map(lead, rows))).mean()):.1f}x**."
+        mean = np.exp(np.log(list(map(lead, rows))).mean())
+        text += f"\n\nGeometric mean of the leads: **{mean:.1f}x**."
     return text
 
 

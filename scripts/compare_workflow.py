@@ -1,4 +1,4 @@
-"""Time the scikit-learn classes beside scikit-learn's, and the other calls beside their yardsticks."""
+"""Time the scikit-learn classes beside the originals, and other calls beside a yardstick."""
 
 import argparse
 import sys

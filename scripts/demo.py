@@ -17,7 +17,7 @@ def report(title, X, y):
     print(f"\n=== {title}: {X.shape[0]:,} rows, {X.shape[1]:,} columns")
     path, seconds = timed(fe.fit_path, X, y)
     print(
-        f"Path of {len(path)} lambdas: {seconds:.3f} s, worst kkt_violation {path.kkt_violation.max():.1e}"
+        f"{len(path)} lambdas: {seconds:.3f} s, worst kkt_violation {path.kkt_violation.max():.1e}"
     )
     cv, seconds = timed(fe.cross_validate, X, y, refit=True)
     print(

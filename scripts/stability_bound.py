@@ -1,4 +1,4 @@
-"""Does stability selection keep to its bound? The argument is the number of draws, 100 by default."""
+"""Does stability selection keep to its bound? The argument is the number of draws (100)."""
 
 import sys
 from pathlib import Path

@@ -68,7 +68,7 @@ def residual(y, eta, u, family="gaussian", ties=None, strata=None, **_):
 
 
 def violation(model, X, y, **options):
-    """The worst violation over all columns. Where a threshold is 0, it is over lambda * l1_ratio."""
+    """The worst violation over all columns. A threshold of 0 has a loose stand-in."""
     X, coef = np.asarray(X, float), np.atleast_2d(model.coef)
     (n, p), get, a = X.shape, options.get, options.get("l1_ratio", 1.0)
     u = np.asarray(get("sample_weight", np.ones(n)), float)

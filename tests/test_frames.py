@@ -114,7 +114,7 @@ def test_other_refusals():
         model.predict(frame.assign(colour="pink"))
     with pytest.raises(ValueError, match="duplicate columns named 'age'"):
         fe.fit(frame[["age", "age"]], y, 0.1)
-    with pytest.raises(ValueError, match="duplicate features.*'colour = red'"):
+    with pytest.raises(ValueError, match=r"duplicate features.*'colour = red'"):
         fe.fit(frame.assign(**{"colour = red": 1}), y, 0.1)
     for name in ("y", "sample_weight", "offset", "folds", "fold_groups"):
         with pytest.raises(ValueError, match=f"index of {name} is a reordering"):

@@ -16,7 +16,11 @@ from threadpoolctl import threadpool_info
 
 import fastenet as fe
 
-DATA = "import numpy as np, fastenet as fe\nX = np.random.default_rng(0).random((200, 9000))\ny = X[:, 0] + X[:, 1]\n"
+DATA = """
+import numpy as np, fastenet as fe
+X = np.random.default_rng(0).random((200, 9000))
+y = X[:, 0] + X[:, 1]
+"""
 
 
 def start(code, folder=None, **environment):
@@ -44,9 +48,10 @@ import multiprocessing, sys
 def job(_): return fe.cross_validate(X, y, 3, n_lambdas=5, n_threads=2)
 first = job(0)
 with multiprocessing.get_context("fork").Pool(2) as pool:
-    print(pool.map(job, range(2)) == [first, first], {"sklearn", "matplotlib", "dask"} & set(sys.modules))
+    print(pool.map(job, range(2)) == [first, first])
+print({"sklearn", "matplotlib", "dask"} & set(sys.modules))
 """
-    assert output(start(DATA + code)) == "True set()"
+    assert output(start(DATA + code)) == "True\nset()"
 
 
 @pytest.mark.parametrize(
@@ -81,7 +86,8 @@ MOMENTS = """
 import numpy as np
 from fastenet._kernels import moments
 out = np.empty((2, 1))
-moments.sparse_moments(np.arange(2), np.arange(1), np.full(1, 6, "{}"), np.full(2, 0.5), np.empty(2), out)
+column = np.arange(2), np.arange(1), np.full(1, 6, "{}")
+moments.sparse_moments(*column, np.full(2, 0.5), np.empty(2), out)
 print(out[0, 0], len(moments.sparse_moments.stats.cache_hits))
 """
 
@@ -91,7 +97,7 @@ def test_cold_processes_share_a_cache_that_follows_every_kernel(copy):
     for expected in ("3.0", "3.0 1"):
         processes = [start(MOMENTS.format(dtype), copy, **cache) for dtype in ("f8", "f4", "i1")]
         assert all(output(each).startswith(expected) for each in processes)
-    callee = copy / "fastenet/_kernels/columns.py"  # another file than that of its caller
+    callee = copy / "fastenet/_kernels/vectors.py"  # another file than that of its caller
     callee.write_text(callee.read_text().replace("total += vector[i]", "total += 2 * vector[i]"))
     assert output(start(MOMENTS.format("f8"), copy, **cache)) == "0.0 0"
 

@@ -162,5 +162,6 @@ fastenet.fit_path(X, X[:, :50].sum(axis=1))
         self.folder.cleanup()
 
     def timeraw_first_fit(self, cache):
-        empty = f"import os, tempfile; os.environ['NUMBA_CACHE_DIR'] = tempfile.mkdtemp(dir={self.folder.name!r})"
+        fresh = f"tempfile.mkdtemp(dir={self.folder.name!r})"
+        empty = f"import os, tempfile; os.environ['NUMBA_CACHE_DIR'] = {fresh}"
         return self.FIT, empty if cache == "empty" else ""

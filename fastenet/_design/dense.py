@@ -6,12 +6,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._kernels.columns import DenseColumns, cross, standardize
+from .._kernels.columns import cross
 from .._kernels.compiler import Array
+from .._kernels.dense_columns import DenseColumns, standardize
 from .._kernels.moments import dense_moments
 from .._kernels.sketch import FromSketch, Sketch, quantize
 from .._kernels.transpose import hold, transpose
 from .._runtime import ALONE, Runtime
+from .packed import PackedColumns
 from .protocol import Design, Moments, Scaling, aligned_zeros, merge_moments, padded
 
 _TILE_BYTES = 2**21  # narrower tiles read too little of each row at a time
@@ -169,6 +171,9 @@ class DenseDesign(Design):
         store[: self._held] = self._store[: self._held]
         self._store, self._values = store, _read_only(store)
 
+    def sweep_reader(self, scaling: Scaling) -> Callable[[Array], DenseColumns]:
+        return PackedColumns(self, scaling).take
+
     def band(self, indices: Array, scaling: Scaling) -> Array:
         adjacent = indices.size > 0 and (np.diff(indices) == 1).all()
         chosen = slice(indices[0], indices[-1] + 1) if adjacent else indices
@@ -183,7 +188,7 @@ class DenseDesign(Design):
                 self.moments(np.full((1, n), 1 / n), will_scan=True)
         assert self._sketch is not None
         codes, table = self._sketch
-        rounded = aligned_zeros(responses, -(-n // 32) * 8).view(np.int16)
+        rounded = aligned_zeros(responses, -(-n // 32) * 32, np.int16)
         return FromSketch(codes, table, *scaling, rounded, np.empty((responses, 4)))
 
     def gram(self, indices: Array, scaling: Scaling, weights: Array, y: Array) -> Array:

@@ -1,7 +1,7 @@
 """What the solver may ask of X."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,10 +18,10 @@ def padded(size: int) -> int:
     return size + (8 - size) % 16
 
 
-def aligned_zeros(rows: int, length: int) -> Array:
-    """Each row begins a cache line, if `length` is padded."""
-    flat = np.zeros(rows * length + 8)
-    first = -flat.__array_interface__["data"][0] // 8 % 8
+def aligned_zeros(rows: int, length: int, dtype: Any = np.float64) -> Array:
+    """Each row begins a cache line, if `length` fills whole ones."""
+    flat = np.zeros(rows * length + 32, dtype)
+    first = -flat.__array_interface__["data"][0] % 64 // flat.itemsize
     return flat[first : first + rows * length].reshape(rows, length)
 
 
@@ -74,6 +74,10 @@ class Design(ABC):
     def gram(self, indices: Array, scaling: Scaling, weights: Array, y: Array) -> Array:
         """The weighted Gram matrix of these columns and then the rows of `y`, in the top left
         corner of zeros of a `padded` size."""
+
+    def sweep_reader(self, scaling: Scaling) -> Callable[[Array], Columns]:
+        """Gives columns numbered by their place in the list, as sweeps read them fastest."""
+        return lambda indices: self.columns(indices, scaling).take(indices)
 
     def band(self, indices: Array, scaling: Scaling) -> Array:
         """Z[:, indices].T as a float64 array, for columns that are read once and not kept."""

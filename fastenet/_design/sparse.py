@@ -3,10 +3,10 @@
 import numpy as np
 from scipy import sparse
 
-from .._kernels.columns import SparseColumns
 from .._kernels.compiler import Array
 from .._kernels.moments import sparse_moments
 from .._kernels.sketch import Exactly
+from .._kernels.sparse_columns import SparseColumns
 from .._runtime import Runtime
 from .protocol import Design, Moments, Scaling, padded
 

@@ -41,7 +41,7 @@ class Unavailable(Family):
     def name(self) -> str:
         return self._name
 
-    def loss(self, *_: object) -> NoReturn:
+    def loss(self, *_: object, **__: object) -> NoReturn:
         raise ValueError(f"This needs your family {self.name!r}: pass it to load as family=")
 
     gradient = curvature = mean = loss

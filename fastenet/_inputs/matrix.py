@@ -6,8 +6,10 @@ from typing import Any, NoReturn
 import numpy as np
 from scipy import sparse
 
-from .._design.blocks import Blocks, open_blocks
+from .._design.blocks import Blocks
+from .._design.dask import DaskBlocks, is_dask_array
 from .._design.dense import readable
+from .._design.mapped import MappedBlocks, is_large_map
 from .._kernels.compiler import Array
 from .._runtime import Runtime
 from . import arrays
@@ -25,7 +27,7 @@ class Matrix:
 
     def refuse_column(self, j: int) -> NoReturn:
         """Say what is wrong in a column that is known to hold a missing or a huge value."""
-        column = (
+        column: Any = (
             self.data.columns(np.array([j])) if isinstance(self.data, Blocks) else self.data[:, [j]]
         )
         values = (column.toarray() if sparse.issparse(column) else column).ravel().astype(float)
@@ -62,8 +64,8 @@ def read_matrix(X: Any, runtime: Runtime, fitted: Encoding | None = None) -> Mat
     if not isinstance(X, np.ndarray) and is_frame(X):
         index = X.index if hasattr(getattr(X, "index", None), "equals") else None
         X, encoding = encode(X, fitted)
-    is_chunked = Blocks.accepts(X, runtime)
-    if not (is_chunked or sparse.issparse(X)):
+    blocks = DaskBlocks if is_dask_array(X) else MappedBlocks if is_large_map(X, runtime) else None
+    if not (blocks or sparse.issparse(X)):
         X = arrays.numeric(X, "X")
     if X.dtype.kind not in "biuf":
         raise TypeError(f"X must hold real numbers; got dtype {X.dtype}")
@@ -71,8 +73,8 @@ def read_matrix(X: Any, runtime: Runtime, fitted: Encoding | None = None) -> Mat
         raise ValueError(
             f"X must be 2-D, with at least one row and one column; got shape {X.shape}"
         )
-    if is_chunked:
-        return Matrix(open_blocks(X, runtime), encoding, index)
+    if blocks:
+        return Matrix(blocks(X, runtime), encoding, index)
     if sparse.issparse(X):
         return Matrix(_canonical(X), encoding, index)
     return Matrix(readable(X), encoding, index)

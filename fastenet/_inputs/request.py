@@ -29,7 +29,7 @@ class Request:
     options: dict[str, Any]
 
     def running(self) -> AbstractContextManager[Runtime]:
-        """On a tiny problem BLAS starts no threads, and limiting them would take a tenth of the fit."""
+        """On a tiny problem BLAS starts no threads, and limiting it would be a tenth of the fit."""
         n, p = self.X.data.shape
         return self.runtime.running(serial_blas=n * p * p > 2**18)
 
@@ -56,7 +56,7 @@ class Request:
         return Grid(None, count, number(depth, "lambda_min_ratio", 0, 1, "(]"))
 
     def observations(self) -> float:
-        """Whole weights count as repeated rows. Other weights only say how much each row matters."""
+        """Whole weights count as repeated rows. Others only say how much each row matters."""
         weights = self.weights
         return float(np.count_nonzero(weights) if (weights % 1).any() else weights.sum())
 
@@ -104,8 +104,8 @@ def read_request(X: Any, y: Any, given: Mapping[str, Any]) -> Request:
     spec = Specification(
         family=family,
         y=response.y,
-        offset=read_offset(matrix, options["offset"], response.count),
-        n_responses=response.count,
+        offset=read_offset(matrix, options["offset"], response.n_predictors),
+        n_responses=response.n_predictors,
         l1_ratio=number(options["l1_ratio"], "l1_ratio", 0, 1, "[]"),
         standardize=flag(options["standardize"], "standardize"),
         fit_intercept=flag(options["fit_intercept"], "fit_intercept"),

@@ -14,7 +14,7 @@ from .matrix import Matrix
 
 class Response(NamedTuple):
     y: Array  # one row a response; for Cox, the time, the event and the stratum
-    count: int = 1  # of linear predictors
+    n_predictors: int = 1
     classes: Array | None = None  # or the names of several responses, or of Cox's strata
 
 

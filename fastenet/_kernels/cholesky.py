@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compiler import Array, helper, inlined, job, kernel
+from .compiler import Array, helper, inlined, job, kernel, signed, unsigned
 from .lanes import WIDTH, load, splat, store, total
 from .team import SHARED, in_parallel
 
@@ -22,7 +22,7 @@ class Factor(NamedTuple):
     """`upper` is R. `slots[i]` is the slot at position i, or -1 for a hole.
 
     `positions` inverts `slots`, `counts` holds the size and the number of holes, and `lam[0]` is
-    the lambda whose ridge term is in `extra`. `scratch` has APPEND_BLOCK rows as long as those of R.
+    the lambda whose ridge term is in `extra`. `scratch` has APPEND_BLOCK rows of the length of R.
     """
 
     upper: Array
@@ -136,7 +136,7 @@ def _solve_sides(factor: Factor, gram: Array, count: int, first: int, last: int)
     for k in range(2 * first, 2 * last):
         row, side = gram[slots[size + min(k, count - 1)]], factor.scratch[k]
         for i in range(size):
-            side[i] = row[np.uint64(max(slots[i], 0))]
+            side[i] = row[unsigned(max(slots[i], 0))]
     _forward_pairs(factor.upper, size, factor.scratch, first, last)
     for k in range(2 * first, 2 * last):
         for i in range(size, (size + 7) & -8):
@@ -161,7 +161,7 @@ def append(factor: Factor, gram: Array, l2: Array, count: int, mailbox: Array) -
         for t in range(0, row.size, 4):
             last = APPEND_BLOCK - 1
             p, q, r = sides[k + t], sides[min(k + t + 1, last)], sides[min(k + t + 2, last)]
-            known = dot_four(p, q, r, sides[min(k + t + 3, last)], sides[k], np.int64(0), size)
+            known = dot_four(p, q, r, sides[min(k + t + 3, last)], sides[k], signed(0), size)
             for u in range(t, min(t + 4, row.size)):
                 row[u] = gram[s, slots[i + u]] - known[u - t]
         for h in range(size, i):
@@ -209,9 +209,9 @@ def close_holes(factor: Factor) -> None:
     for i in range(count):
         source, target, places = upper[kept[i]], upper[i][i:count], kept[i:count]
         for t in range(target.size):
-            target[t] = source[np.uint64(places[t])]
+            target[t] = source[unsigned(places[t])]
         slots[i], factor.extra[i] = slots[kept[i]], factor.extra[kept[i]]
-    keep_first(factor, np.int64(count))
+    keep_first(factor, signed(count))
 
 
 @helper

@@ -17,6 +17,9 @@ from numba.extending import overload, register_jitable
 
 Array = np.ndarray[Any, np.dtype[Any]]
 Function = TypeVar("Function", bound=Callable[..., Any])
+# An unsigned index spares the test for a negative one. `signed(0)` is no literal, for which Numba
+# would compile the callee once more.
+unsigned, signed = cast(Callable[[Any], int], np.uint64), cast(Callable[[Any], int], np.int64)
 
 
 class _OnePass(Compiler):

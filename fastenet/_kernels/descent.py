@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compiler import Array, helper, kernel
+from .compiler import Array, helper, kernel, signed, unsigned
 from .penalty import Penalty
 from .quadratic import Quadratic
 
@@ -35,12 +35,12 @@ def _extrapolate(current: Array, previous: Array, momentum: float) -> None:
 
 @helper
 def _shuffle(order: Array, seed: int) -> int:
-    state = np.uint64(seed)
+    state = unsigned(seed)
     for i in range(1, order.size):
-        state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-        j = (state >> np.uint64(32)) * np.uint64(i + 1) >> np.uint64(32)
+        state = state * unsigned(6364136223846793005) + unsigned(1442695040888963407)
+        j = (state >> unsigned(32)) * unsigned(i + 1) >> unsigned(32)
         order[i], order[j] = order[j], order[i]
-    return np.int64(state)
+    return signed(state)
 
 
 @kernel
@@ -73,7 +73,8 @@ def descend(
         worst, moving = 0.0, 0
         for turn in range(count):
             unit = order[turn]
-            violation = penalty.update(quadratic, np.uint64(unit), lam, coef, 0.05 * tol)
+            quadratic.foresee(penalty.first_slot(order[min(turn + 2, count - 1)]))
+            violation = penalty.update(quadratic, unsigned(unit), lam, coef, 0.05 * tol)
             worst = max(worst, violation)
             order[turn], order[moving] = order[moving], unit
             moving += violation > 0.0  # a unit at rest has none at all

@@ -137,7 +137,10 @@ def transpose_8(_: Any, source: Any, row: Any, column: Any, target: Any, target_
             flat = builder.add(builder.mul(builder.add(i, index(step)), width), j)
             return _address(context, builder, kind, (array, flat), vector)
 
-        rows = [builder.load(corner(source, *values[:2], r, values[2]), align=1) for r in range(8)]
+        rows = [
+            builder.load(corner(source, values[0], values[1], r, values[2]), align=1)
+            for r in range(8)
+        ]
         halves = [
             ir.VectorType(_INT, 8)([h + k // 2 + 8 * (k % 2) for k in range(8)]) for h in (0, 4)
         ]
@@ -148,7 +151,7 @@ def transpose_8(_: Any, source: Any, row: Any, column: Any, target: Any, target_
                 for half in halves
             ]
         for k, each in enumerate(rows):
-            builder.store(each, corner(target, *values[3:], k, values[1]), align=1)
+            builder.store(each, corner(target, values[3], values[4], k, values[1]), align=1)
 
     return types.void(source, types.intp, types.intp, target, types.intp), write
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .columns import sum_of
 from .compiler import Array, helper, inlined, kernel
+from .vectors import sum_of
 
 
 @helper

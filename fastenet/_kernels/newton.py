@@ -6,7 +6,7 @@ import numpy as np
 
 from . import cholesky
 from .cholesky import APPEND_BLOCK, Factor
-from .compiler import Array, helper, inlined, job, kernel
+from .compiler import Array, helper, inlined, job, kernel, signed, unsigned
 from .penalty import Coordinates, distance
 from .quadratic import Covariance
 from .screening import TIE
@@ -45,7 +45,7 @@ def _follow(space: Workspace, gram: Array, penalty: Coordinates, lam: float, coe
             ridge += penalty.l2[factor.slots[i]]
     drifted = not lam / _RIDGE_DRIFT <= factor.lam[0] <= lam * _RIDGE_DRIFT
     if (ridge > 0.0 and drifted) or 4 * leaving > factor.counts[0]:
-        cholesky.keep_first(factor, np.int64(0))
+        cholesky.keep_first(factor, signed(0))
     if factor.counts[0] == 0:
         factor.lam[0] = lam / (0.99 * _RIDGE_DRIFT)  # ahead, as lambda will go on falling
     for i in range(factor.counts[0] - 1 if leaving else -1, -1, -1):
@@ -94,7 +94,7 @@ def _search(factor: Factor, gram: Array, penalty: Coordinates, lam: float, new: 
         response[i] = pull[i]
     cholesky.solve(factor, response, direction, 1e-11 * penalty.stand_in)
     for i in range(size):
-        s = np.uint64(max(slots[i], 0))  # a hole has no pull and no direction
+        s = unsigned(max(slots[i], 0))  # a hole has no pull and no direction
         # The Hessian times the direction, known without a product.
         response[i] = pull[i] + (lam * penalty.l2[s] - factor.extra[i]) * direction[i]
         lower, upper, has_kink = penalty.lower[s], penalty.upper[s], lam * penalty.l1[s] > 0.0
@@ -120,9 +120,9 @@ def _search(factor: Factor, gram: Array, penalty: Coordinates, lam: float, new: 
             return bent
         row, lost = gram[slots[stopped]], direction[stopped]
         new[slots[stopped]] = limit[stopped]
-        cholesky.remove(factor, np.int64(stopped))
+        cholesky.remove(factor, signed(stopped))
         for i in range(size):
-            response[i] -= lost * row[np.uint64(max(slots[i], 0))] * (slots[i] >= 0)
+            response[i] -= lost * row[unsigned(max(slots[i], 0))] * (slots[i] >= 0)
         direction[stopped] = pull[stopped] = response[stopped] = 0.0
         remaining, bent = remaining - step, True
 
@@ -139,7 +139,7 @@ def _update_resting(
             gram[rows[min(1, rows.size - 1)]],
             gram[rows[min(2, rows.size - 1)]],
         )
-        sums = cholesky.dot_four(p, q, r, gram[rows[-1]], change, np.int64(0), gradient.size)
+        sums = cholesky.dot_four(p, q, r, gram[rows[-1]], change, signed(0), gradient.size)
         for t in range(rows.size):
             gradient[rows[t]] -= sums[t]
 
@@ -237,7 +237,7 @@ def solve(
             return worst
         floor = max(target, 1.001 * among_free)
         for s in range(coef.size if among_rest > floor else 0):
-            penalty.update(quadratic, np.uint64(s), lam, coef, floor)
+            penalty.update(quadratic, unsigned(s), lam, coef, floor)
         work += 2e5 + 20.0 * coef.size * factor.counts[0]
     return UNFINISHED
 

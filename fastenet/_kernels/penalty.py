@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compiler import Array, helper, kernel, method
+from .compiler import Array, helper, kernel, method, signed, unsigned
 from .quadratic import Quadratic
 
 
@@ -19,6 +19,10 @@ class Coordinates(NamedTuple):
     lower: Array
     upper: Array
     stand_in: float
+
+    @method
+    def first_slot(self, s: int) -> int:
+        return s
 
     @method
     def violation(self, quadratic: Quadratic, s: int, lam: float, coef: Array) -> float:
@@ -66,9 +70,13 @@ class Blocks(NamedTuple):
     stand_in: float
 
     @method
+    def first_slot(self, g: int) -> int:
+        return self.starts[g]
+
+    @method
     def violation(self, quadratic: Quadratic, g: int, lam: float, coef: Array) -> float:
         """Also leaves the block's slopes in scratch[0]."""
-        first, size = self.starts[g], self.starts[np.int64(g) + 1] - self.starts[g]
+        first, size = self.starts[g], self.starts[signed(g) + 1] - self.starts[g]
         slopes, block = self.scratch[0], coef[first:]
         norm = distance = 0.0
         quadratic.slopes(first, slopes[:size])
@@ -85,7 +93,7 @@ class Blocks(NamedTuple):
     def update(self, quadratic: Quadratic, g: int, lam: float, coef: Array, floor: float) -> float:
         violation = self.violation(quadratic, g, lam, coef)
         if violation > floor:
-            first, size = self.starts[g], self.starts[np.int64(g) + 1] - self.starts[g]
+            first, size = self.starts[g], self.starts[signed(g) + 1] - self.starts[g]
             _minimize_block(self, g, lam, coef[first : first + size])
             changes = self.scratch[2][:size]
             for i in range(size):
@@ -140,7 +148,7 @@ Penalty = Coordinates | Blocks
 def worst_violation(quadratic: Quadratic, penalty: Penalty, lam: float, coef: Array) -> float:
     worst = total = 0.0
     for unit in range(penalty.l1.size):
-        violation = penalty.violation(quadratic, np.uint64(unit), lam, coef)
+        violation = penalty.violation(quadratic, unsigned(unit), lam, coef)
         worst = max(worst, violation)
         total += violation
     return worst if total < np.inf else np.inf  # max alone would drop a NaN

@@ -40,26 +40,34 @@ class Covariance(NamedTuple):
         for i in range(changes.size):
             self.move(first + i, changes[i])
 
+    @method
+    def foresee(self, s: int) -> None:
+        """Slot s is about to be visited."""
+
 
 class Residual(NamedTuple):
     """Residual updates, where the Gram matrix does not pay.
 
-    `state` is the flat `residual`, whose rows end with their own sum. Each column is centred under
-    `weights`, so the multiple of `weights` that a sparse move leaves out changes no slope.
+    `residual` is the change since `gradient` was taken, and its rows end with their own sum;
+    `state` is the same, flat. Each column is centred under `weights`, so the multiple of `weights`
+    that a sparse move leaves out changes no slope. `inward` and `outward` convert its scale.
     """
 
     state: Array
     residual: Array
     columns: Columns
     response: Array
+    gradient: Array
     diagonal: Array
     weights: Array
     weight_sums: Array
+    inward: float
+    outward: float
 
     @method
     def slope(self, s: int) -> float:
         residual = self.residual[self.response[s]]
-        return self.columns.dot(s, residual, residual[-1])
+        return self.gradient[s] + self.outward * self.columns.dot(s, residual, residual[-1])
 
     @method
     def curvature(self, s: int) -> float:
@@ -69,22 +77,29 @@ class Residual(NamedTuple):
     def move(self, s: int, change: float) -> None:
         k = self.response[s]
         residual = self.residual[k]
-        left_out = self.columns.add(s, -change, self.weights[k], residual)
+        left_out = self.columns.add(s, -change * self.inward, self.weights[k], residual)
         residual[-1] -= left_out * self.weight_sums[k]
 
     @method
     def slopes(self, first: int, out: Array) -> None:
         for i in range(0, out.size, 4):
             self.columns.dot_run(first + i, self.response, self.residual, out[i : i + 4])
+        for i in range(out.size):
+            out[i] = self.gradient[first + i] + self.outward * out[i]
 
     @method
     def moves(self, first: int, changes: Array) -> None:
         for i in range(0, changes.size, 4):
-            if not self.columns.subtract_run(
-                first + i, self.response, changes[i : i + 4], self.weights, self.residual
+            run, by = changes[i : i + 4], -self.inward
+            if not self.columns.add_run(
+                first + i, self.response, run, by, self.weights, self.residual
             ):
-                for t in range(i, min(i + 4, changes.size)):
-                    self.move(first + t, changes[t])
+                for t in range(run.size):
+                    self.move(first + i + t, run[t])
+
+    @method
+    def foresee(self, s: int) -> None:
+        self.columns.foresee(s)
 
 
 Quadratic = Covariance | Residual

@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from .columns import Columns, correlate
-from .compiler import Array, inlined, job, kernel, method
+from .compiler import Array, inlined, job, kernel, method, signed, unsigned
 from .sketch import Estimator
 from .team import in_parallel
 
 TIE = 1e-10  # a relative distance from the threshold that is rounding error
 UNITS_PER_PAGE = 512
-_AHEAD = np.uint64(6)
+_AHEAD = unsigned(6)
 
 
 class Bounds(NamedTuple):
@@ -38,7 +38,7 @@ class Singles(NamedTuple):
 
     @method
     def span(self, unit: int) -> tuple[int, int]:
-        return unit, unit + np.uint64(1)
+        return unit, unit + unsigned(1)
 
     @method
     def member(self, place: int) -> int:
@@ -62,11 +62,11 @@ class Groups(NamedTuple):
 
     @method
     def span(self, unit: int) -> tuple[int, int]:
-        return np.uint64(self.starts[unit]), np.uint64(self.starts[unit + np.uint64(1)])
+        return unsigned(self.starts[unit]), unsigned(self.starts[unit + unsigned(1)])
 
     @method
     def member(self, place: int) -> int:
-        return np.uint64(self.members[place])
+        return unsigned(self.members[place])
 
 
 Units = Singles | Groups
@@ -125,30 +125,28 @@ def _scan_pages(
     stop: int,
 ) -> None:
     """Renew the bounds that reach `level`. List, page by page, the units then above `near`."""
-    bounds, p = ledger.bounds, np.uint64(ledger.bounds.error.size // ledger.residual.shape[0])
-    first = np.uint64(start * UNITS_PER_PAGE)
+    bounds, p = ledger.bounds, unsigned(ledger.bounds.error.size // ledger.residual.shape[0])
+    first = unsigned(start * UNITS_PER_PAGE)
     flags, listed = ledger.flags[first : stop * UNITS_PER_PAGE], ledger.lists[2][first:]
     for i in range(flags.size):
-        unit = first + np.uint64(i)
+        unit = first + unsigned(i)
         flags[i] = ledger.outside[unit] & (units.score(unit, bounds, 1.0) >= level)
-    count = np.uint64(0)
+    count = unsigned(0)
     for i in range(flags.size):  # no branch, as it would be unpredictable
-        listed[count] = np.int64(first) + i
+        listed[count] = signed(first) + i
         count += flags[i]
     for page in range(start, stop):
         ledger.counts[2 + page] = 0
     for i in range(count):
-        later = units.member(
-            units.span(np.uint64(listed[min(i + _AHEAD, count - np.uint64(1))]))[0]
-        )
-        source.foresee(np.int64(later if later < p else later % p))
-        unit = np.uint64(listed[i])
+        later = units.member(units.span(unsigned(listed[min(i + _AHEAD, count - unsigned(1))]))[0])
+        source.foresee(signed(later if later < p else later % p))
+        unit = unsigned(listed[i])
         for place in range(*units.span(unit)):
             v = units.member(place)
-            k = np.uint64(0) if v < p else v // p
+            k = unsigned(0) if v < p else v // p
             bounds.estimate[v], bounds.error[v] = source.estimate(v - k * p, k, ledger.residual)
     for i in range(count):
-        unit = np.uint64(listed[i])
+        unit = unsigned(listed[i])
         if units.score(unit, bounds, 1.0) >= near:
             page = listed[i] // UNITS_PER_PAGE
             ledger.lists[0, page * UNITS_PER_PAGE + ledger.counts[2 + page]] = listed[i]
@@ -177,10 +175,10 @@ def scan(
     for page in range(pages):
         for i in range(ledger.counts[2 + page]):
             listed[count] = listed[page * UNITS_PER_PAGE + i]
-            surely = max(surely, units.score(np.uint64(listed[count]), ledger.bounds, -1.0))
+            surely = max(surely, units.score(unsigned(listed[count]), ledger.bounds, -1.0))
             count += 1
     for i in range(count):
-        unit = np.uint64(listed[i])
+        unit = unsigned(listed[i])
         if units.score(unit, ledger.bounds, 1.0) > max(level, surely * (1 - 1e-9)):
             for place in range(*units.span(unit)):
                 ledger.lists[1, doubts] = units.member(place)
@@ -198,7 +196,7 @@ def resolve(units: Units, columns: Columns, ledger: Ledger, mailbox: Array) -> f
         bounds.estimate[doubtful[i]], bounds.error[doubtful[i]] = exact[i], 0.0
     top = 0.0
     for i in range(ledger.counts[0]):
-        top = max(top, units.score(np.uint64(ledger.lists[0, i]), bounds, 1.0))
+        top = max(top, units.score(unsigned(ledger.lists[0, i]), bounds, 1.0))
     return top
 
 
@@ -220,7 +218,7 @@ def choose_entrants(
     count, strong, log = 0, 2.0 * next_level - level, np.log(level)
     stride = log - np.log(next_level)
     for i in range(ledger.counts[0]):
-        unit = np.uint64(listed[i])
+        unit = unsigned(listed[i])
         score = units.score(unit, ledger.bounds, 0.0)
         ratio = score / level
         trend = 0.5 * ratio  # halfway to the strong rule's own guess of a constant gradient

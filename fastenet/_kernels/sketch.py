@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .columns import SparseColumns, sum_of
-from .compiler import Array, kernel, method
+from .compiler import Array, kernel, method, signed, unsigned
 from .lanes import dot_32, prefetch
+from .sparse_columns import SparseColumns
+from .vectors import sum_of
 
 
 class Sketch(NamedTuple):
@@ -23,7 +24,7 @@ def quantize(tile: Array, first: int, origins: Array, sketch: Sketch) -> None:
     for k in range(tile.shape[0]):
         x, codes, origin = tile[k], sketch.codes[first + k], origins[first + k]
         # Non-negative floats order like their bits, and an integer maximum vectorizes.
-        largest = np.int64(0)
+        largest = signed(0)
         for i in range(x.size):
             largest = max(largest, np.float64(abs(x[i] - origin)).view(np.int64))
         step = max(np.int64(largest).view(np.float64) / 127.0, 1e-300)
@@ -90,9 +91,9 @@ class FromSketch(NamedTuple):
     @method
     def estimate(self, j: int, k: int, residual: Array) -> tuple[float, float]:
         x, r, row, summary = self.codes[j], self.rounded[k], self.table[j], self.summary[k]
-        product = np.int64(dot_32(x, x.size & -32, r))
+        product = signed(dot_32(x, x.size & -32, r))
         for i in range(x.size & -32, x.size):  # an int8 X is its own sketch, and is not padded
-            product += x[np.uint64(i)] * r[np.uint64(i)]
+            product += x[unsigned(i)] * r[unsigned(i)]
         gradient = product * summary[0] * row[1] + (row[0] - self.center[j]) * summary[1]
         error = row[2] * summary[2] + row[3] * summary[3]
         return gradient * self.inverse_scale[j], error * self.inverse_scale[j]

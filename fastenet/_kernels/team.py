@@ -13,7 +13,7 @@ import numpy as np
 from llvmlite import binding, ir
 from numba.core import cgutils, types
 
-from .compiler import Array, helper, inlined, kernel
+from .compiler import Array, helper, inlined, kernel, signed
 from .lanes import intrinsic
 
 # The counters that change have a cache line each.
@@ -34,11 +34,10 @@ SHARED = 20  # divides the work of a loop over data that the caller keeps changi
 _PATIENCE = 4_000  # idle looks at the mailbox: a millisecond or two
 _JOB_TYPES = types.int64, types.int64, types.int64
 
-_yield = (
-    ctypes.windll.kernel32.SwitchToThread
-    if sys.platform == "win32"
-    else ctypes.CDLL(None).sched_yield
-)  # type: ignore[attr-defined,unused-ignore]
+if sys.platform == "win32":
+    _yield = ctypes.windll.kernel32.SwitchToThread
+else:
+    _yield = ctypes.CDLL(None).sched_yield
 # Linked by name, because a function pointer in a kernel would defeat the cache.
 binding.add_symbol("fastenet_yield", ctypes.cast(_yield, ctypes.c_void_p).value)
 _give_way = types.ExternalFunction("fastenet_yield", types.int32())
@@ -63,7 +62,7 @@ _read, _add, _swap = _atomic("read"), _atomic("add"), _atomic("xchg")
 
 @intrinsic
 def _addresses(typing: Any, function: Any, arguments: Any) -> Any:
-    """Of `arguments`, put on the stack, and of a job that calls function(*arguments, start, stop)."""
+    """Of a job that calls function(*arguments, start, stop), and of `arguments` on the stack."""
     call = typing.resolve_function_type(function, (*arguments, *_JOB_TYPES[1:]), {})
     result = types.UniTuple(types.int64, 2)
 
@@ -123,7 +122,7 @@ def _share(mailbox: Array, job: int, arguments: int, count: int, work: float) ->
     piece = 0
     # The caller goes from the front and helpers from the back, so data stays in the same cache.
     while _add(mailbox, _LEFT, -1) > 0:
-        _run_piece(mailbox, np.int64(piece))
+        _run_piece(mailbox, signed(piece))
         piece += 1
     while _read(mailbox, _DONE, 0) < pieces:
         _give_way()

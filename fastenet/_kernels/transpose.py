@@ -1,8 +1,6 @@
 """Columns out of a row-major X."""
 
-import numpy as np
-
-from .compiler import Array, job, kernel
+from .compiler import Array, job, kernel, unsigned
 from .lanes import prefetch, transpose_8
 from .team import in_parallel
 
@@ -31,7 +29,7 @@ def _gather(X: Array, indices: Array, out: Array, start: int, stop: int) -> None
         for i in range(8 * start, min(8 * stop, n)):
             for k in range(some.size):
                 prefetch(X, (i + ahead) * p + some[k])
-                out[first + k, i] = X[i, np.uint64(some[k])]
+                out[first + k, i] = X[i, unsigned(some[k])]
 
 
 @kernel

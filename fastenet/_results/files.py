@@ -135,13 +135,13 @@ def load(file: str | os.PathLike[str], *, family: Family | None = None) -> Any:
         with zipfile.ZipFile(file) as archive:
             tree = json.loads(archive.read("fastenet.json"))
             version = tree["fastenet_format"]
-            result = _decode(tree["result"], archive, family) if version <= FORMAT else None
+            result: Any = _decode(tree["result"], archive, family) if version <= FORMAT else None
     except damage as error:
         raise ValueError(
             f"{file} is not a fastenet file, or is cut short or damaged: {error}"
         ) from error
     if version > FORMAT:
         raise ValueError(f"{file} has format {version}, newer than {FORMAT}; upgrade fastenet")
-    if family is not None and result.setup.family is not family:
+    if family is not None and hasattr(result, "setup") and result.setup.family is not family:
         raise ValueError(f"family is {family!r}, but {file} needs {result.setup.family!r}")
     return result

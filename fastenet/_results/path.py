@@ -62,7 +62,7 @@ class Path(Result):
 
     @cached_property
     def _sizes(self) -> sparse.csr_array:
-        """(L, p): each column's coefficient, or the norm of its coefficients in several responses."""
+        """(L, p): each column's coefficient, or their norm over several responses."""
         coef, p = self.flat_coef, self.setup.scale.size
         if coef.shape[1] == p:
             return coef
@@ -309,7 +309,7 @@ class Model(Result):
             f"{self.setup.scale.size:,} columns active, kkt_violation {self.kkt_violation:.1e}"
             f"{'' if self.unique else ', not unique'}"
         )
-        columns = {
+        columns: dict[str, Any] = {
             "term": ["intercept", *self.setup.names(active)],
             **self._columns("coef", active),
         }

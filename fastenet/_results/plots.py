@@ -137,7 +137,7 @@ def curve(
     ax.axhline(null, color="C0", linewidth=1, label="intercept alone")
     _lambda_axis(ax, lambdas[shown])
     ax.set_xlabel("lambda")
-    ax.set_ylabel(plain(metric), **_AS_TEXT | {"fontsize": "medium"})
+    ax.set_ylabel(plain(metric), parse_math=False)
     ax.legend()
     _active_counts(ax, lambdas[shown], n_active[shown])
     return ax

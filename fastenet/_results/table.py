@@ -17,7 +17,7 @@ def plain(text: object) -> str:
 
 def _cell(value: Any) -> str:
     if isinstance(value, float | np.floating):
-        return "0" if value == 0 else f"{value:.1e}" if abs(value) < 1e-7 else f"{value:.6g}"
+        return "0" if value == 0 else f"{value:.1e}" if abs(float(value)) < 1e-7 else f"{value:.6g}"
     return plain(value)
 
 

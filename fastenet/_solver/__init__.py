@@ -1,1 +1,1 @@
-"""The path, from the top: `path`, `screen`, `restricted`, `models`, `working_set`, `penalty`."""
+"""The solver. `engine` is its front door; docs/architecture.md follows a call through it."""

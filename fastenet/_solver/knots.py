@@ -8,7 +8,7 @@ from .._kernels.compiler import Array
 from .._kernels.penalty import Coordinates, worst_violation
 from .._kernels.quadratic import Covariance
 from .._kernels.screening import TIE
-from .models import GramModel
+from .gram_model import GramModel
 from .problem import Point
 from .tracer import Tracer
 
@@ -78,7 +78,7 @@ def _next_event(
     penalty: Coordinates,
     lam: float,
 ) -> tuple[float, int]:
-    """How far lambda falls until a coefficient meets zero or a gradient its threshold, and whose."""
+    """How far lambda falls until a coefficient meets zero or a gradient its threshold; whose."""
     l1 = penalty.l1
     falls = np.full((3, coef.size), np.inf)
     np.divide(-coef, direction, out=falls[0], where=(signs * direction < 0) & (l1 > 0))

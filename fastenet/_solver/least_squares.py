@@ -54,7 +54,7 @@ class Subspace:
         halves = self.problem.design.runtime.map(
             lambda half: sum(term(*each) for each in self._bands(half)), (0, 1), seconds
         )
-        return np.add(*halves)
+        return np.asarray(halves[0] + halves[1])
 
     def row_gram(self) -> Array:
         """The n x n Gram matrix of the weighted rows."""
@@ -126,7 +126,7 @@ def minimum_norm(problem: Problem, indices: Array, stand_in: float) -> Point:
 
 def is_wide_ridge(problem: Problem) -> bool:
     penalty, n = problem.penalty, problem.n
-    return (
+    return bool(
         problem.spec.l1_ratio == 0
         and problem.spec.family.is_quadratic
         and not (penalty.is_bounded or penalty.forced.any())

@@ -89,13 +89,15 @@ def _products(block: Array, rows: slice, vectors: Array, share: _Share) -> Array
 
 def _summarize(products: Array, share: _Share) -> list[tuple[Array, ...]]:
     """Reduce on the worker. Only groups that reach into another run send their partial sums."""
-    summaries, start = [], 0
+    summaries: list[tuple[Array, ...]] = []
+    start = 0
     for levels, (up, down, unit, sizes) in zip(share.levels, share.thresholds):
         gradient = products[start : start + levels.size * len(up)].reshape(levels.size, *up.shape)
         start += levels.size * len(up)
         ratio = np.abs(gradient) * up if down is up else np.maximum(gradient * up, -gradient * down)
         ratio /= levels[:, None, None]
-        split, partial = np.empty(0, np.int64), np.empty((levels.size, 0))
+        split: Array = np.empty(0, np.int64)
+        partial: Array = np.empty((levels.size, 0))
         if unit is not None and sizes is not None:
             ids, first, place, counts = np.unique(unit, True, True, True)
             squares = np.array([np.bincount(place.ravel(), each.ravel() ** 2) for each in ratio])
@@ -108,8 +110,8 @@ def _summarize(products: Array, share: _Share) -> list[tuple[Array, ...]]:
 
 
 def _join(query: Query, pieces: tuple[tuple[Array, ...], ...], is_outside: Array) -> Answer:
-    worst, by_column, split, partial = zip(*pieces)
-    outside, by_column = np.max(worst, axis=0), np.concatenate(by_column)
+    worst, scores, split, partial = zip(*pieces)
+    outside, by_column = np.max(worst, axis=0), np.concatenate(scores)
     ids, place = np.unique(np.concatenate(split), return_inverse=True)
     unit = query.thresholds.unit
     if ids.size and unit is not None:

@@ -5,16 +5,21 @@ from functools import cached_property
 import numpy as np
 
 from .._kernels.compiler import Array
+from .gram_model import GramModel, gram_limit
 from .least_squares import minimum_norm, pseudo_inverse
-from .models import GramModel, gram_limit
 from .problem import Point, Problem
 from .restricted import Restricted
+from .tracer import fit_type
 
 
 def refit_from_factor(fit: Restricted, point: Point) -> Point | None:
     """The Gaussian lasso's refit in one solve, from the factor that its Newton finish has left."""
     problem, model, work = fit.problem, fit.model, fit.work
-    is_lasso = fit.is_quadratic and problem.spec.l1_ratio == 1 and fit.penalty.is_elementwise
+    is_lasso = (
+        problem.spec.family.is_quadratic
+        and problem.spec.l1_ratio == 1
+        and fit.penalty.is_elementwise
+    )
     if not (is_lasso and isinstance(model, GramModel)) or fit.penalty.is_bounded:
         return None
     step = model.solve_on(work.coef, work.gradient)
@@ -41,7 +46,9 @@ class Refitter:
 
     @cached_property
     def fit(self) -> Restricted:
-        return Restricted(self.problem, self.problem.elementwise(np.zeros(self.problem.p)))
+        return fit_type(self.problem)(
+            self.problem, self.problem.elementwise(np.zeros(self.problem.p))
+        )
 
     def solve(self, start: Point, variables: Array) -> Point:
         """Fit `variables`, which include all that are nonzero in `start`."""
@@ -62,7 +69,7 @@ class Refitter:
         self._restrict(start, variables)
         tol = min(problem.spec.tol, 1e-8)
         point = fit.point(start.lam, fit.solve(0.0, tol))
-        self._diverged = not fit.is_quadratic and self._diverges(tol)
+        self._diverged = not problem.spec.family.is_quadratic and self._diverges(tol)
         if self._diverged or indices.size > problem.max_rank:
             return point._replace(unique=False)
         if self._is_independent(indices):

@@ -7,9 +7,12 @@ import numpy as np
 
 from .._design.protocol import Design
 from .._kernels.compiler import Array
+from .._kernels.penalty import Coordinates
 from .._kernels.screening import TIE
-from .models import GramModel, gram_limit
+from .gram_model import GramModel, gram_limit
 from .problem import Point, Problem, Specification
+from .proximal_newton import ProximalNewton
+from .quadratic_fit import QuadraticFit, WholeGramFit
 from .restricted import Restricted
 from .screen import Screen
 
@@ -31,6 +34,10 @@ def wants_whole_gram(design: Design, spec: Specification, depth: float) -> bool:
     return fits and (n * p * p <= _TINY_GRAM or (p <= n and depth <= 0.02))
 
 
+def fit_type(problem: Problem) -> type[Restricted]:
+    return QuadraticFit if problem.spec.family.is_quadratic else ProximalNewton
+
+
 class Tracer:
     """Starts at the null model: the intercept and the unpenalized columns.
 
@@ -42,12 +49,13 @@ class Tracer:
         self.penalty.forget_hessians()
         if problem.design.entries_per_column * problem.p > _WORTH_HELPERS:
             problem.design.runtime.enlist()
-        self.fit = fit = Restricted(problem, self.penalty)
+        is_whole = wants_whole_gram(problem.design, self.spec, depth)
+        self.fit = fit = (WholeGramFit if is_whole else fit_type(problem))(problem, self.penalty)
         self.screen: Screen | None = None
         self._null_tol = min(self.spec.tol, 1e-9)
         self._steps = 0
-        if wants_whole_gram(problem.design, self.spec, depth):
-            fit.admit_with_gram(np.flatnonzero(self.penalty.eligible))
+        if is_whole:
+            fit.admit(np.flatnonzero(self.penalty.eligible))
         else:
             self.screen = Screen(problem)
             self.admit(np.flatnonzero(self.penalty.forced))
@@ -63,10 +71,10 @@ class Tracer:
         if self.screen is not None:
             self.screen.estimate(self.fit.residual, 0.0, 0.0)
             top = self.screen.resolve()
-        if len(work) and self.penalty.is_elementwise:
-            weight, penalty = self.penalty.weight[work.units], self.fit.slot_penalty
-            up = np.where((work.coef < penalty.upper) & (work.coef >= 0), work.gradient, 0.0)  # type: ignore[union-attr]
-            down = np.where((work.coef > penalty.lower) & (work.coef <= 0), -work.gradient, 0.0)  # type: ignore[union-attr]
+        if len(work) and isinstance(penalty := self.fit.slot_penalty, Coordinates):
+            weight = self.penalty.weight[work.units]
+            up = work.gradient * ((work.coef < penalty.upper) & (work.coef >= 0))
+            down = -work.gradient * ((work.coef > penalty.lower) & (work.coef <= 0))
             hold = weight + penalty.l2 * np.abs(work.coef) / mixing
             top = max(top, (np.maximum(up, down)[weight > 0] / hold[weight > 0]).max(initial=0.0))
         noise = 1e-12 * self.fit.scale / self.penalty.weight.max(initial=1e-300)
@@ -88,25 +96,19 @@ class Tracer:
                 sizes = self.penalty.norms(units, coef[self.penalty.variables_of(units)])
                 self.admit(units[sizes > 0])
         self.fit.move_to(coef[self.fit.work.variables], point.intercept)
-        if not self.fit.is_quadratic:
-            self.fit.renew_hessian()
+        self.fit.renew_hessian()
         self.lam = point.lam
 
     def solve_each(self, lambdas: Array) -> Iterator[Point]:
         """With nothing to screen, and no refit that needs each factor, runs need no Python."""
-        values, done, spec = lambdas.tolist(), 0, self.spec
-        is_compiled = self.fit.has_whole_gram and self.fit.is_exact_step and not spec.refit
-        last = np.count_nonzero(lambdas * spec.tol > self.fit.rounding_level) if is_compiled else 0
+        values, done, fit, spec = lambdas.tolist(), 0, self.fit, self.spec
+        most = 8 if spec.max_active is not None else int(min(1 + 2e8 / self.problem.p**2, 1000))
         while done < len(values):
             yield self.solve(values[done], values[min(done + 1, len(values) - 1)])
             done += 1
-            if done < last and values[done] > _LONGEST_STRIDE * self.lam:
-                count = (
-                    max(int(_TINY_GRAM * 10 / self.problem.p**2), 1)
-                    if spec.max_active is None
-                    else 8
-                )
-                points = self.fit.solve_run(lambdas[done:last][: min(count, 1000)], spec.tol)
+            is_near = done < len(values) and values[done] > _LONGEST_STRIDE * self.lam
+            if isinstance(fit, WholeGramFit) and is_near and not spec.refit:
+                points = fit.solve_run(lambdas[done : done + most], spec.tol)
                 done += len(points)
                 self.lam = min(values[done - 1], self.lam)
                 yield from points

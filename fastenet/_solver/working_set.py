@@ -12,7 +12,7 @@ _ENTRIES_AT_ONCE = 2**20
 
 
 class WorkingSet:
-    """`gradient` is minus the loss's gradient. `units` and `variables` are never edited in place."""
+    """`gradient` is minus the loss's gradient. `units` and `variables` never change in place."""
 
     def __init__(self, problem: Problem, penalty: Penalty) -> None:
         self.problem, self.design, self.penalty = problem, problem.design, penalty

@@ -74,16 +74,16 @@ def validate(
         )
         family.check(response.y, weights)
         shape = np.atleast_2d(model.coef).shape
-        if (response.count, matrix.data.shape[1]) != shape:
+        if (response.n_predictors, matrix.data.shape[1]) != shape:
             raise ValueError(
-                f"X and y have {matrix.data.shape[1]} columns and {response.count} responses, but "
-                f"the model has {shape[1]} and {shape[0]}"
+                f"X and y have {matrix.data.shape[1]} columns and {response.n_predictors} "
+                f"responses, but the model has {shape[1]} and {shape[0]}"
             )
         bad = first_bad_column(matrix.data)
         if bad is not None:
             matrix.refuse_column(bad)
-        offsets = read_offset(matrix, offset, response.count)
-        offsets = np.zeros((response.count, weights.size)) if offsets is None else offsets
+        offsets = read_offset(matrix, offset, response.n_predictors)
+        offsets = np.zeros((response.n_predictors, weights.size)) if offsets is None else offsets
         data = matrix.data.X if isinstance(matrix.data, Blocks) else matrix.data
         columns = Columns(
             data, weights / weights.sum(), setup.fit_intercept or family.ignores_shift

@@ -66,13 +66,11 @@ class Validator:
         )
 
     def _pool(self, scores: Array) -> tuple[Array, Array]:
-        """Folds count by their weight. Repeats refine the mean, but bring no new rows to the se."""
+        """Folds count by their weight. Repeats bring no new rows, so they do not shrink the se."""
         weight = np.array([self.session.request.weights[test].sum() for test in self.folds.tests])
         is_defined = ~np.isnan(scores.reshape(len(scores), -1)).any(axis=1)
         if not is_defined.any():
-            raise ValueError(
-                f"The {self.metric.name} is undefined in every fold. Use fewer folds or another metric."
-            )
+            raise ValueError(f"The {self.metric.name} is undefined in every fold; use fewer folds")
         scores, share = scores[is_defined].T, weight[is_defined] / weight[is_defined].sum()
         mean, count = scores @ share, is_defined.sum() / len(self.folds.ids)
         count = count if count > 1 else is_defined.sum()
@@ -149,7 +147,7 @@ def is_still_falling(curve: Curve) -> bool:
     lambdas, loss = curve.lambdas, curve.loss
     if loss.argmin() < lambdas.size - 1 or not 0 < lambdas[-1] < lambdas[0]:
         return False
-    earlier = max(np.count_nonzero(lambdas >= 2 * lambdas[-1]) - 1, 0)
+    earlier = max(int(np.count_nonzero(lambdas >= 2 * lambdas[-1])) - 1, 0)
     return bool(loss[earlier] - loss[-1] > max(0.5 * curve.se[-1], 0.02 * abs(loss[-1])))
 
 

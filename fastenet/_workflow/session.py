@@ -102,9 +102,10 @@ class Session:
             hazard = Hazard(
                 *loss.event_times(), np.array([loss.log_hazards(eta[None]) for eta in etas])
             )
-        *arrays, scale = widen(trace, solution)
-        arrays[1].sort_indices()
-        return Path(self.setup(spec, scale), *arrays, hazard, refit)  # type: ignore[call-arg]
+        lambdas, coef, intercept, ratio, violation, unique, scale = widen(trace, solution)
+        coef.sort_indices()
+        setup = self.setup(spec, scale)
+        return Path(setup, lambdas, coef, intercept, ratio, violation, unique, hazard, refit)
 
     def trace(self, grid: Grid) -> Trace:
         """The one fit on all rows."""

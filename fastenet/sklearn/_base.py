@@ -28,8 +28,8 @@ from ._solve import Fitted, make_request, solve
 X_CHECKS: dict[str, Any] = {"accept_sparse": ["csc", "csr", "coo"], "ensure_all_finite": False}
 
 
-def result_dtype(X: Any) -> type:
-    return np.float32 if X.dtype == np.float32 else np.float64
+def result_dtype(X: Any) -> np.dtype[Any]:
+    return np.dtype(np.float32 if X.dtype == np.float32 else np.float64)
 
 
 def _is_plain(array: Any) -> bool:
@@ -51,11 +51,11 @@ class Base(BaseEstimator):
         check_parameters(vars(self), type(self).__name__)
         if _is_plain(X) and _is_plain(y) and X.ndim == 2 and y.shape == X.shape[:1]:
             # There is nothing to convert, and the full checks take longer than a small fit.
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
             self.n_features_in_ = X.shape[1]
             return X, y
         if isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X):
-            X = X.astype(float).filled(np.nan)
+            X = np.ma.filled(X.astype(float), np.nan)
         X, y = validate_data(self, X, y, **X_CHECKS, **y_checks)
         if sparse.issparse(y):
             raise TypeError("Sparse data was passed for y, but dense data is required")

@@ -34,7 +34,8 @@ class Regressor(RegressorMixin, Base):
         )
         self.coef_ = coef if keeps_axis or len(coef) > 1 else coef[0]
         self.intercept_ = (intercept if y.ndim > 1 else intercept[0]) if self.fit_intercept else 0.0
-        self.dual_gap_, self.n_iter_ = (gaps, counts) if len(fits) > 1 else (gaps[0], counts[0])
+        self.dual_gap_: Any = gaps if len(fits) > 1 else gaps[0]
+        self.n_iter_: Any = counts if len(fits) > 1 else counts[0]
         return self
 
     def predict(self, X: Any) -> Array:

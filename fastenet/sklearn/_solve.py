@@ -10,7 +10,9 @@ from sklearn.exceptions import ConvergenceWarning
 from .._inputs.request import Request, read_request
 from .._kernels.compiler import Array
 from .._solver.path import Grid, Trace
+from .._solver.penalty import GroupPenalty
 from .._solver.problem import Point
+from .._solver.restricted import STAND_IN
 from .._solver.solution import to_dense
 from .._workflow.session import Session, warn
 from ._parameters import to_options
@@ -35,14 +37,15 @@ def _duality_gap(trace: Trace, point: Point) -> float:
     """At the residual, shrunk by the violation so as to be feasible for the dual."""
     problem, lam, coef = trace.problem, point.lam, point.coef
     penalty = problem.penalty
-    if penalty.is_elementwise:
-        l1, l2, norms = *penalty.table[point.variables, :2].T, np.abs(coef)  # type: ignore[union-attr]
+    if isinstance(penalty, GroupPenalty):
+        l1, l2 = penalty.l1, penalty.l2
+        norms = np.sqrt(np.bincount(penalty.group_of[point.variables], coef * coef, l1.size))
     else:
-        l1, l2 = penalty.l1, penalty.l2  # type: ignore[union-attr]
-        norms = np.sqrt(np.bincount(penalty.group_of[point.variables], coef * coef, l1.size))  # type: ignore[union-attr]
+        table, norms = penalty.table[point.variables], np.abs(coef)
+        l1, l2 = table[:, 0], table[:, 1]
     kink, ridge = lam * l1.dot(norms), lam * l2.dot(norms * norms)
     if lam * problem.spec.l1_ratio == 0:  # no threshold: bound each gradient by the violation
-        slope = point.violation * 0.01 * np.sqrt(2 * trace.null.loss)
+        slope = point.violation * STAND_IN * np.sqrt(2 * trace.null.loss)
         return slope * norms.sum() + (slope**2 * np.sum(0.5 / l2[l2 > 0]) / lam if lam else 0.0)
     shrink = 1 / (1 + point.violation)
     return max(

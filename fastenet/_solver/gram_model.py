@@ -1,7 +1,6 @@
-"""The quadratic model on the working set: held as a Gram matrix or, past that, as a residual."""
+"""The quadratic model on the working set, held as a Gram matrix with its Cholesky factor."""
 
 import math
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -9,20 +8,17 @@ import numpy as np
 from .._design.protocol import aligned_zeros, padded
 from .._kernels import cholesky, newton, quadratic
 from .._kernels.cholesky import APPEND_BLOCK, Factor
-from .._kernels.columns import recentre
 from .._kernels.compiler import Array
-from .._kernels.descent import Memory, descend
 from .._kernels.newton import Workspace
 from .._kernels.penalty import Blocks, Coordinates, Penalty
-from .._kernels.quadratic import Covariance, Quadratic, Residual
+from .._kernels.quadratic import Covariance
 from .group_newton import newton_step
 from .hessian import Hessian
+from .sweeps import sweep_until
 from .working_set import WorkingSet
 
 _BYTES_PER_GRAM_ENTRY = 24  # the matrix, its factor, and the old ones while they grow
 _ALWAYS_GRAM = 600  # slots
-_ENTRIES_PER_CALL = 3e8  # bounds the wait for Ctrl-C
-_PATIENCE = 3000  # sweeps without a gain, after which the tolerance is taken to be out of reach
 _NO_FACTOR = Factor(
     np.empty((0, 0)),
     np.empty(0, np.int64),
@@ -50,34 +46,6 @@ def gram_pays(work: WorkingSet) -> bool:
         return True
     entries = work.design.entries(work.problem.columns_of(work.variables))
     return size * size <= (4 * work.problem.n_responses if with_newton else 1) * entries
-
-
-def _descend(
-    work: WorkingSet,
-    model: Quadratic,
-    penalty: Penalty,
-    lam: float,
-    tol: float,
-    entries: float,
-    finish: Callable[[], None] | None = None,
-) -> None:
-    """`finish` is a Newton step, taken each time that sweeps have cost about as much as one."""
-    sweeps = int(min(max(_ENTRIES_PER_CALL / (2 * entries + 1), 1), 1000))
-    earlier = work.coef.copy(), np.empty(len(work)), model.state.copy()
-    memory = Memory(*earlier, np.arange(work.units.size), np.zeros(4, np.int64))
-    accelerate, best, idle, spent = work.problem.spec.accelerate, np.inf, 0, 0
-    worth = 20 + len(work) // 10 + int(1e6 / (entries + 3000))
-    sweeps = min(sweeps, worth) if finish else sweeps
-    while idle < _PATIENCE:
-        violation = descend(model, penalty, memory, lam, work.coef, tol, sweeps, accelerate)
-        if violation <= tol:
-            return
-        idle, spent = 0 if violation < 0.99 * best else idle + sweeps, spent + sweeps
-        best = min(best, violation)
-        work.design.runtime.advance(0)
-        if finish and accelerate and spent >= worth:
-            finish()
-            memory.counts[1:3], spent = 0, 0  # a full sweep, without momentum
 
 
 class GramModel:
@@ -163,7 +131,11 @@ class GramModel:
         cholesky.renumber(self.factor, slots)
         self.size = slots.size
 
-    def minimize(self, penalty: Penalty, lam: float, tol: float, residual: Array | None) -> float:
+    def account_for(self, change: Array) -> None:
+        """The residual has changed by this much since the gradient was taken."""
+        self.work.gradient += self.work.correlate(change)
+
+    def minimize(self, penalty: Penalty, lam: float, tol: float) -> float:
         """Only the Newton finish returns a measured violation. Sweeps just aim for `tol`."""
         work = self.work
         if not work.coef.size:
@@ -175,7 +147,7 @@ class GramModel:
             finish = (
                 partial(self._finish_groups, penalty, lam) if isinstance(penalty, Blocks) else None
             )
-            _descend(work, model, penalty, lam, tol, self.size**2, finish)
+            sweep_until(work, model, penalty, lam, tol, self.size**2, finish)
             return tol
         for _ in range(50 + self.size):
             violation = newton.solve(model, penalty, self._space, lam, work.coef, tol)
@@ -200,31 +172,3 @@ class GramModel:
         step = np.zeros(coef.size)
         is_solved = cholesky.solve_on(self.factor, self.gram, coef[: self.size], pull, step)
         return step if is_solved else None
-
-
-class ResidualModel:
-    """Residual updates under the diagonal of the curvature."""
-
-    margin = 1.0  # slots are cheap, so admit the whole strong set
-
-    def __init__(self, work: WorkingSet, hessian: Hessian) -> None:
-        self.work, self.hessian = work, hessian
-
-    def renew(self, hessian: Hessian) -> None:
-        self.hessian = hessian
-
-    def keep(self, slots: Array) -> None:
-        pass
-
-    def minimize(self, penalty: Penalty, lam: float, tol: float, residual: Array | None) -> float:
-        work, weights, problem = self.work, self.hessian.curvature.diagonal, self.work.problem
-        indices, response = problem.columns_of(work.variables), work.responses(slice(None))
-        columns, diagonal = work.columns.take(indices), np.ones(len(work))
-        if not problem.spec.family.is_quadratic:  # otherwise they are standardized already
-            recentre(columns, response, weights, self.hessian.profile, diagonal)
-        assert residual is not None
-        state = np.column_stack((residual, residual.sum(axis=1)))
-        sums = weights.sum(axis=1)
-        model = Residual(state.reshape(-1), state, columns, response, diagonal, weights, sums)
-        _descend(work, model, penalty, lam, tol, work.design.entries(indices))
-        return tol

@@ -1,0 +1,132 @@
+"""A Dask array. Dask itself is imported only once there is one."""
+
+import functools
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._kernels.compiler import Array
+from .._runtime import Runtime
+from .blocks import BLOCK_BYTES, Blocks, Strip, runs
+
+
+def is_dask_array(X: Any) -> bool:
+    return "dask.array" in sys.modules and isinstance(X, sys.modules["dask.array"].Array)
+
+
+class DaskBlocks(Blocks):
+    """Each visit is one graph for the current scheduler, which recomputes what a worker loses."""
+
+    def __init__(self, X: Any, runtime: Runtime) -> None:
+        if X.npartitions > 256 and X.nbytes < X.npartitions * 2**20:  # the tasks would cost more
+            X = X.rechunk("auto", block_size_limit=BLOCK_BYTES)
+        super().__init__(X, runtime)
+        self.row_edges, self.column_edges = (np.cumsum([0, *sizes]) for sizes in X.chunks)
+        self.blocks = X.to_delayed()
+
+    def _compute(self, tasks: Sequence[Any]) -> list[Any]:
+        import dask
+
+        self.runtime.advance(0)
+        with warnings.catch_warnings():  # residuals ride in the graph, to outlive any worker
+            warnings.filterwarnings("ignore", "Sending large graph")
+            return list(
+                dask.compute(*tasks, num_workers=self.runtime.n_threads, optimize_graph=False)
+            )
+
+    def _visit(self, task: Strip, shared: Any, owns: dict[int, Any]) -> list[Any]:
+        from dask import delayed
+
+        shared, tasks = delayed(_Parcel(shared), traverse=False), []
+        bands = runs(self.row_edges)
+        for j, own in owns.items():
+            if self.column_edges[j] == self.column_edges[j + 1]:
+                continue
+            job = _Parcel((task, own))
+            parts = [
+                delayed(_read)(self.blocks[i, j], rows, shared, job, len(bands) == 1)
+                for i, rows in enumerate(bands)
+                if rows.start < rows.stop
+            ]
+            while len(parts) > 4:
+                parts = [
+                    delayed(functools.reduce)(task.merge, parts[i : i + 4])
+                    for i in range(0, len(parts), 4)
+                ]
+            tasks.append(parts[0] if len(bands) == 1 else delayed(_finish)(parts, job))
+        try:
+            return self._compute(tasks)
+        except Exception as error:
+            self._name_unreadable_block(error)
+            raise
+
+    def _name_unreadable_block(self, error: Exception) -> None:
+        """Dask does not say which input failed, so find it by halving."""
+        from dask import delayed
+
+        def fails(places: list[Any]) -> bool:
+            try:
+                self._compute([delayed(np.shape)(self.blocks[place]) for place in places])
+            except Exception:
+                return True
+            return False
+
+        suspects = list(np.ndindex(self.blocks.shape))
+        while len(suspects) > 1:
+            half = len(suspects) // 2
+            suspects = suspects[:half] if fails(suspects[:half]) else suspects[half:]
+        if fails(suspects):
+            (i, j), rows, columns = suspects[0], self.row_edges, self.column_edges
+            raise OSError(
+                f"Cannot read block ({i}, {j}) of X, rows {rows[i]}:{rows[i + 1]} and columns "
+                f"{columns[j]}:{columns[j + 1]}: {error}"
+            ) from error
+
+    def fetch(self, indices: Array, out: Array, places: Array) -> None:
+        def own(run: slice) -> Array | None:
+            start, stop = np.searchsorted(indices, (run.start, run.stop))
+            return indices[start:stop] - run.start if stop > start else None
+
+        start = 0
+        for part in self.visit(Strip(_read_columns, _join_rows), None, own):
+            out[places[start : start + len(part)]] = part
+            start += len(part)
+
+
+class _Parcel:
+    """Keeps Dask from searching a value for tasks."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+def _read(block: Any, rows: slice, shared: _Parcel, job: _Parcel, is_whole: bool) -> Any:
+    task, own = job.value
+    result = task.read(_dense(block), rows, shared.value, own)
+    return task.finish(result, own) if is_whole else result
+
+
+def _finish(parts: list[Any], job: _Parcel) -> Any:
+    task, own = job.value
+    return task.finish(functools.reduce(task.merge, parts), own)
+
+
+def _read_columns(block: Array, rows: slice, _: Any, indices: Array) -> Array:
+    return block.T[indices] if block.flags.f_contiguous else block.take(indices, axis=1).T
+
+
+def _join_rows(first: Array, second: Array) -> Array:
+    return np.concatenate((first, second), axis=1)
+
+
+def _dense(block: Any) -> Array:
+    """Masked entries count as missing."""
+    if sparse.issparse(block):
+        return block.toarray()
+    return (
+        np.ma.filled(block.astype(float), np.nan) if np.ma.is_masked(block) else np.asarray(block)
+    )

@@ -1,0 +1,17 @@
+"""Loops that compile far sooner than their NumPy forms."""
+
+from .compiler import Array, helper
+
+
+@helper
+def sum_of(vector: Array) -> float:
+    total = 0.0
+    for i in range(vector.size):
+        total += vector[i]
+    return total
+
+
+@helper
+def shift(vector: Array, amount: float) -> None:
+    for i in range(vector.size):
+        vector[i] += amount
