@@ -41,7 +41,9 @@ class Runtime:
         self.memory_budget = memory_budget
         self._requested, self._progress = n_threads, progress
         self._cleanup = contextlib.ExitStack()
-        self._started = time.monotonic()
+        self._show_from = (
+            time.monotonic() + {"auto": _PROGRESS_DELAY, True: 0, False: np.inf}[progress]
+        )
         self._lock = threading.Lock()
         self._cancelled = self._busy = False
         self._done = self._total = 0
@@ -153,8 +155,7 @@ class Runtime:
         if self._cancelled:
             raise CancelledError
         self._done += steps
-        waited = time.monotonic() - self._started > _PROGRESS_DELAY
-        if self._progress is True or (self._progress and waited):
+        if time.monotonic() >= self._show_from:
             with self._lock:
                 self._show_progress()
 

@@ -82,10 +82,17 @@ SUITES = {
         *(Case(WIDE, family=family, peers=PEERS[:1]) for family in ("multinomial", "gamma")),
         *(
             Case(source, family="binomial")
-            for source in ("leukemia", "mice", (20_000, 200, "AR 0.5"), "packages")
+            for source in (
+                "leukemia",
+                "mice",
+                (100, 20, "AR 0.5"),
+                (20_000, 200, "AR 0.5"),
+                "packages",
+            )
         ),
     ],
     "groups": [
+        Case((20_000, 200, "AR 0.5"), "groups of 5", peers=PEERS[1:2], group_size=5),
         *(Case(WIDE, f"groups of {size}", peers=PEERS[1:2], group_size=size) for size in (5, 50)),
         Case(
             WIDE, "groups of 5, adelie at tol 1e-14", peers=PEERS[1:2], group_size=5, thresh=1e-14

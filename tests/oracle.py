@@ -88,7 +88,7 @@ def violation(model, X, y, **options):
     assert ((lower <= coef) & (coef <= upper)).all()
     assert not coef[:, np.isinf(v[groups])].any()
     is_joint = get("family") == "multigaussian" or getattr(get("family"), "joins_responses", False)
-    gradient, worst = r @ X * (varies | (not centred)), 0.0
+    gradient, worst = r @ (X - centred * (u @ X)) * (varies | (not centred)), 0.0
     loose = max(model.lam * a, np.sqrt(np.sum(r[:, u > 0] ** 2 / u[u > 0])), 1e-3)
     for g in np.flatnonzero(np.isfinite(v)):
         columns = groups == g

@@ -23,7 +23,7 @@ def _matrix(rng):
     noise = rng.standard_t(rng.choice([2, 50]), (n, p))
     X = np.sqrt(1 - rho) * noise + np.sqrt(rho) * rng.standard_normal((n, 1))
     if rng.random() < 0.4:
-        X *= rng.random((n, p)) < rng.choice([0.05, 0.4])
+        X *= rng.random((n, p)) < rng.choice([1 / n, 0.05, 0.4])
     if rng.random() < 0.25:
         X[:, rng.integers(p, size=p // 3)] = (
             rng.choice([-1, 1]) * X[:, rng.integers(p, size=p // 3)]
@@ -40,9 +40,8 @@ def _stored(X, rng, file):
     if kind == "int8":
         X = np.clip(np.round(2 * X), -128, 127).astype(np.int8)
     elif rng.random() < 0.5:
-        X = X * 10 ** rng.uniform(-1.5, 1.5, X.shape[1]) + rng.normal(size=X.shape[1]) * (
-            kind != "sparse"
-        )
+        shift = 5 * rng.normal(size=X.shape[1]) * X.std(axis=0) * (kind != "sparse")
+        X = (X + shift) * 10 ** rng.uniform(-1.5, 1.5, X.shape[1])
     X = X.astype(np.float32) if kind == "float32" else X
     if kind == "memmap":
         mapped = np.memmap(file, float, "w+", shape=X.shape, order=rng.choice(["C", "F"]))

@@ -177,3 +177,9 @@ def test_ctrl_c_leaves_no_work_on_the_cluster(client, tmp_path):
     while client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks)):
         time.sleep(0.05)
     assert len(list(tmp_path.iterdir())) < 100
+
+
+def test_blocks_wider_than_the_declared_dtype_are_refused():
+    X, y = problem()
+    with pytest.raises(TypeError, match=r"declared as int8.*float64"):
+        fe.fit(da.from_array(X).map_blocks(lambda block: block, dtype="int8"), y, 0.1)

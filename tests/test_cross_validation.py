@@ -173,3 +173,10 @@ def test_refusals(arguments, message):
     X, y = problem()
     with pytest.raises(ValueError, match=message):
         fe.cross_validate(**{"X": X, "y": y, **arguments})
+
+
+@pytest.mark.parametrize("factor", [1e-100, 1e100])
+def test_the_size_of_y_changes_no_choice(factor):
+    X, y = problem()
+    for call in (fe.cross_validate, fe.leave_one_out):
+        assert call(X, y * factor).lambda_1se / factor == pytest.approx(call(X, y).lambda_1se)

@@ -151,3 +151,29 @@ def test_multinomial_intercepts_stay_put_when_one_class_has_all_the_weight():
     options = {"family": "multinomial", "sample_weight": np.where(y == 0, 1e3, 1e-4)}
     path = fe.fit_path(X, y, n_lambdas=5, lambda_min_ratio=0.01, **options)
     assert np.abs(path.intercept).max() < 50 and worst_violation(path, X, y, **options) <= 1.01e-4
+
+
+def test_unpenalized_columns_that_separate():
+    X, y = problem(family="binomial")
+    options = {"family": "binomial", "penalty_factor": {0: 0}}
+    with pytest.raises(ValueError, match="penalty_factor 0 separate"):
+        fe.fit_path(np.c_[y, X], y, **options)
+    with pytest.warns(fe.ConvergenceWarning, match="no finite optimum"):
+        model = fe.fit(np.c_[y * (np.arange(60) < 9), X], y, 0.05, **options)
+    assert not model.unique and np.isfinite(model.coef).all()
+
+
+def test_a_class_without_weight_is_dropped_with_its_rows():
+    X, y = problem(family="multinomial")
+    model = fe.fit(
+        X,
+        np.where(np.arange(60) < 3, -1, y),
+        0.05,
+        family="multinomial",
+        sample_weight=np.arange(60) > 2,
+    )
+    assert_allclose(
+        model.predict(X), fe.fit(X[3:], y[3:], 0.05, family="multinomial").predict(X), atol=1e-5
+    )
+    with pytest.raises(ValueError, match=r"fold \d, y has no row of the class 'rare'"):
+        fe.cross_validate(X, ["rare", *map(str, y[1:])], family="multinomial")

@@ -244,3 +244,34 @@ def test_identical_unpenalized_columns_do_not_drift_apart():
     )
     path = fe.fit_path(X, y, penalty_factor=factor, tol=1e-9)
     assert np.abs(path.coef.data).max() < 5
+
+
+@storages
+@pytest.mark.parametrize("l1_ratio", [1, 0.99])
+@pytest.mark.parametrize("seed", range(4))
+def test_hundreds_of_dependent_columns(seed, l1_ratio, storage):
+    """Columns with one entry each are duplicates if they share its row."""
+    X = sparse.random_array((300, 1000), density=0.003, rng=seed).toarray()
+    y = np.random.default_rng(seed).standard_normal(300)
+    path = fe.fit_path(storage(X), y, l1_ratio=l1_ratio)
+    assert worst_violation([path[65], path[-1]], X, y, l1_ratio=l1_ratio) <= 1.01e-4
+    assert l1_ratio < 1 or path.n_active.max() < 330
+
+
+@pytest.mark.parametrize("shape", [(20, 30), (200, 8)])
+def test_one_huge_unstandardized_column_hides_no_other(shape):
+    X, y = problem(*shape)
+    X[:, -1] = X[:, -2]
+    huge = X * np.where(np.arange(shape[1]) == 5, 1e8, 1)
+    assert_allclose(
+        fe.fit(huge, y, 0, standardize=False).predict(huge), fe.fit(X, y, 0).predict(X), atol=1e-6
+    )
+    ridge = {"l1_ratio": 0, "standardize": False}
+    expected = fe.fit(X, y, 0.1, penalty_factor={5: 0}, **ridge).predict(X)
+    assert_allclose(fe.fit(huge, y, 0.1, **ridge).predict(huge), expected, atol=1e-5)
+
+
+def test_unpenalized_columns_that_leave_nothing_to_explain():
+    X, y = problem(20, 30)
+    path = fe.fit_path(X, y, penalty_factor=np.arange(30) >= 19)
+    assert path.lambdas[0] == 1 and (path.n_active == 19).all()

@@ -170,3 +170,15 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
     with pytest.raises(TypeError):
         CALLS["path"]().save(file)
     assert fe.load(file) == model and list(tmp_path.iterdir()) == [file]
+
+
+def test_interval_categories_survive_a_file(tmp_path):
+    frame = FRAME.assign(band=pd.cut(X[:, 0], 3))
+    model = fe.fit(frame, y, 0.001)
+    model.save(tmp_path / "saved")
+    assert_allclose(fe.load(tmp_path / "saved").predict(frame), model.predict(frame))
+
+
+def test_a_slice_of_a_path_is_a_path():
+    path = CALLS["path"]()
+    assert list(path[2:8:2]) == [path[2], path[4], path[6]]

@@ -137,3 +137,30 @@ def test_the_pilot_never_sees_held_out_rows():
         rng.standard_normal((50, 400)), rng.standard_normal(50), 5, pilot_l1_ratio=0, power=2
     )
     assert cv.mean.min() > 0.85 * cv.null_mean
+
+
+def test_knots_with_identical_unpenalized_columns():
+    X, y = problem(30, 4)
+    path = fe.fit_path(np.c_[X[:, 0], X], y, lambdas="knots", penalty_factor=[0, 0, 1, 1, 1])
+    expected = fe.fit_path(X, y, lambdas="knots", penalty_factor=[0, 1, 1, 1])
+    assert_allclose(path.predict(np.c_[X[:, 0], X]), expected.predict(X), atol=1e-8)
+
+
+def test_repeated_rows_do_not_hide_saturation():
+    X, y = problem(60, 200)
+    assert (
+        fe.information_criteria(X, y[::-1], sample_weight=np.full(60, 2)).model().active.size <= 30
+    )
+
+
+def test_stability_selection_beside_a_dominant_column_and_with_few_columns():
+    X, y = problem(500, 200, rho=0)
+    assert set(fe.stability_selection(X, y + 1e3 * X[:, 9], n_subsamples=10).selected) >= {
+        0,
+        1,
+        2,
+        3,
+        9,
+    }
+    with pytest.warns(UserWarning, match="larger q"):
+        fe.stability_selection(X[:, :10], y, n_subsamples=10)

@@ -174,3 +174,10 @@ def test_the_classifier_agrees_with_logistic_regression(family):
 def test_bad_parameters(parameters):
     with pytest.raises(ValueError, match=f"The '{next(iter(parameters))}' parameter of ElasticNet"):
         ours.ElasticNet(**parameters).fit(X, y)
+
+
+def test_factors_go_by_name_and_a_tiny_ratio_has_the_same_grid():
+    frame = pd.DataFrame(X[:, :3], columns=[2, 0, 1])
+    assert ours.Lasso(0.01, penalty_factor={2: np.inf}).fit(frame, y).coef_[0] == 0
+    assert not ours.lasso_path(frame, y, penalty_factor={2: np.inf})[1][0].any()
+    assert_allclose(*(each.enet_path(X, y, l1_ratio=1e-5)[0] for each in (ours, theirs)))

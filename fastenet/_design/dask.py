@@ -41,7 +41,7 @@ class DaskBlocks(Blocks):
     def _visit(self, task: Strip, shared: Any, owns: dict[int, Any]) -> list[Any]:
         from dask import delayed
 
-        shared, tasks = delayed(_Parcel(shared), traverse=False), []
+        shared, tasks = delayed(_Parcel(shared, self.dtype), traverse=False), []
         bands = runs(self.row_edges)
         for j, own in owns.items():
             if self.column_edges[j] == self.column_edges[j + 1]:
@@ -100,12 +100,16 @@ class DaskBlocks(Blocks):
 class _Parcel:
     """Keeps Dask from searching a value for tasks."""
 
-    def __init__(self, value: Any) -> None:
-        self.value = value
+    def __init__(self, value: Any, dtype: Any = None) -> None:
+        self.value, self.dtype = value, dtype
 
 
 def _read(block: Any, rows: slice, shared: _Parcel, job: _Parcel, is_whole: bool) -> Any:
     task, own = job.value
+    if shared.dtype != float and not np.can_cast(block.dtype, shared.dtype):
+        raise TypeError(
+            f"X is declared as {shared.dtype}, but a block at row {rows.start} is {block.dtype}"
+        )
     result = task.read(_dense(block), rows, shared.value, own)
     return task.finish(result, own) if is_whole else result
 

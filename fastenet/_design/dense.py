@@ -144,7 +144,8 @@ class DenseDesign(Design):
 
             self._visit_tiles(visit, 1)
             self._hold_all(transposed)
-        return Sketch(self._values, np.tile([0.0, 1.0, 0.0, 128 * np.sqrt(n)], (p, 1)))
+        largest = max(int(self._values.max()), -int(self._values.min()))
+        return Sketch(self._values, np.tile([0.0, 1.0, 0.0, largest * np.sqrt(n)], (p, 1)))
 
     def columns(self, indices: Array, scaling: Scaling) -> DenseColumns:
         with self._lock:
@@ -167,7 +168,7 @@ class DenseDesign(Design):
     def _grow(self, needed: int) -> None:
         n, p = self.shape
         # A wide lasso path comes close to about 6 n columns.
-        store = np.empty((min(p, max(2 * needed, min(8 * n, p // 12))), n), self.X.dtype)
+        store = np.empty((min(p, max(2 * needed, min(7 * n, p // 4))), n), self.X.dtype)
         store[: self._held] = self._store[: self._held]
         self._store, self._values = store, _read_only(store)
 

@@ -63,4 +63,4 @@ class SparseDesign(Design):
         side = weighted @ y.T - np.outer(center, y @ weights)
         corner = (weighted @ scaled).toarray() - np.outer(center, center)
         gram = np.block([[corner, side], [side.T, (y * weights) @ y.T]])
-        return np.pad(gram, (0, padded(len(gram)) - len(gram)))
+        return np.pad(np.ascontiguousarray(gram), (0, padded(len(gram)) - len(gram)))

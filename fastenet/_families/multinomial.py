@@ -46,7 +46,7 @@ class Multinomial(Family):
             raise ValueError("y has only one class, and family 'multinomial' needs two or more")
         absent = np.flatnonzero(y @ weights == 0)
         if absent.size:
-            raise ValueError(f"y has no row of class number {absent[0]} (from 0, in sorted order)")
+            raise ValueError(f"y has no share in column {absent[0]} of its proportions")
 
     def strata(self, y: Array) -> Array:
         return y.argmax(axis=0)

@@ -122,11 +122,13 @@ def _declared_levels(values: Any) -> list[Any] | None:
     return None
 
 
-def places_in(known: Any, values: Any, name: str) -> Array:
+def places_in(known: Array, values: Any, name: str) -> Array:
     """Each value's place among the labels that were seen in the fit."""
     distinct, codes = labels(values, name)
-    place = {label: i for i, label in enumerate(np.asarray(known).tolist())}
+    place = {label: i for i, label in enumerate(known.tolist())}
     for label in distinct.tolist():
+        if label not in place and known.dtype == object and str(label) in place:
+            place[label] = place[str(label)]  # a file keeps intervals, dates and the like as text
         if label not in place:
             raise ValueError(f"{name} has the level {label!r}, which was not seen in the fit")
     return np.array([place[label] for label in distinct.tolist()], int)[codes]

@@ -1,5 +1,6 @@
 """X in any form, brought to one of the forms that the designs read."""
 
+import sys
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -61,6 +62,10 @@ class Matrix:
 def read_matrix(X: Any, runtime: Runtime, fitted: Encoding | None = None) -> Matrix:
     """Values are not yet checked: a fit finds bad ones for free, in its first pass."""
     encoding = index = None
+    if hasattr(type(X), "collect"):
+        raise TypeError(f"X is a lazy frame ({type(X).__name__}); call its collect() first")
+    if type(X).__name__ == "RecordBatch":
+        X = sys.modules["pyarrow"].Table.from_batches([X])
     if not isinstance(X, np.ndarray) and is_frame(X):
         index = X.index if hasattr(getattr(X, "index", None), "equals") else None
         X, encoding = encode(X, fitted)
@@ -69,6 +74,8 @@ def read_matrix(X: Any, runtime: Runtime, fitted: Encoding | None = None) -> Mat
         X = arrays.numeric(X, "X")
     if X.dtype.kind not in "biuf":
         raise TypeError(f"X must hold real numbers; got dtype {X.dtype}")
+    if blocks and np.isnan(X.shape).any():
+        raise ValueError("X has chunks of unknown size; call its compute_chunk_sizes() first")
     if X.ndim != 2 or not (X.shape[0] > 0 and X.shape[1] > 0):
         raise ValueError(
             f"X must be 2-D, with at least one row and one column; got shape {X.shape}"

@@ -76,12 +76,12 @@ def read_bounds(X: Matrix, lower: Any, upper: Any) -> tuple[Array, Array]:
     return lower, upper
 
 
-def _read_groups(X: Matrix, groups: Any) -> tuple[Array, dict[Any, int]]:
+def _read_groups(X: Matrix, groups: Any) -> tuple[Array, dict[Any, Any]]:
     """Each column's group, and the groups by label. Columns that a dict leaves out stand alone."""
     p, encoding = X.data.shape[1], X.encoding
     if isinstance(groups, str):
         if groups != "categories" or encoding is None:
-            raise ValueError(f"groups={groups!r} needs to be 'categories', with X a data frame")
+            raise ValueError("As a word, groups can only be 'categories', and X must be a frame")
         codes = np.repeat(np.arange(len(encoding.columns)), encoding.widths)
         return codes, {name: g for g, name in enumerate(encoding.columns)}
     mapping = _as_mapping(groups, X)
@@ -90,7 +90,8 @@ def _read_groups(X: Matrix, groups: Any) -> tuple[Array, dict[Any, int]]:
     if mapping is None:
         if codes.shape != (p,):
             raise ValueError(
-                f"groups must have one label for each of {p} columns; got shape {codes.shape}"
+                f"groups must have one label for each of {p} columns, with a category counted by "
+                f"its indicators; got shape {codes.shape}"
             )
         return codes, known
     named = np.full(p, -1)
@@ -99,7 +100,11 @@ def _read_groups(X: Matrix, groups: Any) -> tuple[Array, dict[Any, int]]:
     alone = np.flatnonzero(named < 0)
     named[alone] = len(known) + np.arange(alone.size)
     if encoding is not None:
-        known = {encoding.feature_names[j]: named[j] for j in alone} | known
+        keys = [*encoding.feature_names, *encoding.levels]
+        places = dict(zip(keys, _features_by_name(X, keys, "groups")))
+        known = {
+            key: named[j] for key, j in places.items() if np.min(named[j]) >= len(known)
+        } | known
     return named, known
 
 

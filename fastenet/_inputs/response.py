@@ -18,7 +18,7 @@ class Response(NamedTuple):
     classes: Array | None = None  # or the names of several responses, or of Cox's strata
 
 
-def read_response(X: Matrix, y: Any, family: Family, strata: Any) -> Response:
+def read_response(X: Matrix, y: Any, family: Family, strata: Any, weights: Array) -> Response:
     if y is None:
         raise TypeError("y is required; got None")
     X.require_aligned(y, "y")
@@ -42,6 +42,9 @@ def read_response(X: Matrix, y: Any, family: Family, strata: Any) -> Response:
     if not family.is_classifier:
         return Response(X.per_row(y, "y")[None])
     classes, codes = X.labels_per_row(y, "y")
+    if classes.size > 2:  # a class that only rows without weight have is no class
+        is_present = np.bincount(codes, weights) > 0
+        classes, codes = classes[is_present], np.maximum(np.cumsum(is_present) - 1, 0)[codes]
     if family.is_multiple:
         if classes.size > n / 2 and classes.dtype.kind == "f" and (classes % 1).any():
             raise ValueError("y must hold classes for family 'multinomial', but is continuous")

@@ -12,9 +12,9 @@ from .compiler import Array, helper, inlined, job, kernel, signed, unsigned
 from .lanes import WIDTH, load, splat, store, total
 from .team import SHARED, in_parallel
 
-# Added to the diagonal, so that dependent columns leave the factor definite. A Newton step then
-# runs far along their null direction, and its line search drops one of them.
-DAMPING = 1e-13
+# A dependent column's squared pivot is raised to this share of its own size, well clear of rounding
+# error. A Newton step then runs far along the null direction, until the line search drops a column.
+LEAST_PIVOT = 1e-10
 APPEND_BLOCK = 24
 
 
@@ -22,7 +22,8 @@ class Factor(NamedTuple):
     """`upper` is R. `slots[i]` is the slot at position i, or -1 for a hole.
 
     `positions` inverts `slots`, `counts` holds the size and the number of holes, and `lam[0]` is
-    the lambda whose ridge term is in `extra`. `scratch` has APPEND_BLOCK rows of the length of R.
+    the lambda whose ridge term is in `extra`. `lam[1]` is LEAST_PIVOT, or more if that failed.
+    `scratch` has APPEND_BLOCK rows of the length of R.
     """
 
     upper: Array
@@ -102,7 +103,7 @@ def solve(factor: Factor, x: Array, out: Array, noise: float) -> None:
     _forward(upper, size, x)
     for i in range(size):
         pivot = upper[i, i]
-        x[i] = 0.0 if pivot < 1e-5 and abs(x[i]) * pivot < noise else x[i]
+        x[i] = 0.0 if pivot < 1e-4 and abs(x[i]) * pivot < noise else x[i]
     for i in range((size + 7) & -8):
         out[i] = 0.0
     for i in range((size - 1) & -4, -1, -4):
@@ -168,9 +169,10 @@ def append(factor: Factor, gram: Array, l2: Array, count: int, mailbox: Array) -
             earlier = upper[h][i:]
             for t in range(row.size):
                 row[t] -= earlier[0] * earlier[t]
-        # Rounding can leave a dependent column's pivot below zero.
-        factor.extra[i] = factor.lam[0] * l2[s] + DAMPING * gram[s, s] + 2 * max(-row[0], 1e-300)
-        pivot = np.sqrt(row[0] + factor.extra[i])
+        ridge = factor.lam[0] * l2[s]
+        least = max(factor.lam[1] * gram[s, s], -100 * (row[0] + ridge)) + 1e-300
+        pivot = np.sqrt(max(row[0] + ridge, least))
+        factor.extra[i] = ridge if row[0] + ridge >= least else least - row[0]
         for t in range(row.size):
             row[t] /= pivot
         row[0], factor.positions[s] = pivot, i

@@ -7,6 +7,7 @@ import numpy as np
 from .compiler import Array, helper, kernel, signed, unsigned
 from .penalty import Penalty
 from .quadratic import Quadratic
+from .vectors import copy
 
 _FULL_SWEEP_EVERY = 4
 
@@ -16,6 +17,7 @@ class Memory(NamedTuple):
 
     `order` holds the units, with the moving ones first. `counts` holds the number of those, the
     sweeps so far, the sweeps since momentum began, and the state of the random numbers.
+    `limits` holds the least squared step since momentum began, and the most momentum allowed.
     """
 
     previous: Array
@@ -23,6 +25,7 @@ class Memory(NamedTuple):
     previous_state: Array
     order: Array
     counts: Array
+    limits: Array
 
 
 @helper
@@ -60,13 +63,12 @@ def descend(
     `accelerate` it also has Nesterov's momentum, which starts again when a sweep pushes against it.
     """
     previous, start, order, counts = memory.previous, memory.start, memory.order, memory.counts
-    worst = np.inf
+    worst, limits = np.inf, memory.limits
     for _ in range(max_sweeps):
-        momentum = max(counts[2] - 1.0, 0.0) / (counts[2] + 2.0)
+        momentum = min(max(counts[2] - 1.0, 0.0) / (counts[2] + 2.0), limits[1])
         _extrapolate(coef, previous, momentum)
         _extrapolate(quadratic.state, memory.previous_state, momentum)
-        for s in range(coef.size):
-            start[s] = coef[s]
+        copy(coef, start)
         is_full = counts[1] % _FULL_SWEEP_EVERY == 0
         count = order.size if is_full else counts[0]
         counts[3] = _shuffle(order[:count], counts[3])
@@ -78,11 +80,17 @@ def descend(
             worst = max(worst, violation)
             order[turn], order[moving] = order[moving], unit
             moving += violation > 0.0  # a unit at rest has none at all
-        agreement = 0.0
+        agreement = step = 0.0
         for s in range(coef.size):
             agreement += (coef[s] - start[s]) * (coef[s] - previous[s])
+            step += (coef[s] - start[s]) ** 2
         counts[0], counts[1] = moving, counts[1] + 1
-        counts[2] = counts[2] + 1 if accelerate and agreement >= 0.0 else 0
+        # Among many duplicates, momentum can amplify the noise of a random order. Growing steps
+        # show that, and lower its ceiling, if need be down to plain descent.
+        limits[0] = min(limits[0], step) if counts[2] else step
+        is_unstable = counts[2] > 10 and step > 100 * limits[0]
+        limits[1] = momentum * momentum if is_unstable else limits[1]
+        counts[2] = counts[2] + 1 if accelerate and agreement >= 0.0 and not is_unstable else 0
         if worst <= tol:
             break
     return worst

@@ -46,6 +46,7 @@ def intrinsic(declare: Any) -> Any:
 
 
 def _address(context: Any, builder: Any, kind: Any, values: Any, vector: Any) -> Any:
+    assert kind.layout == "C", "vector loads need contiguous entries"
     array = context.make_array(kind)(context, builder, values[0])
     if context.enable_boundscheck:
         for index in (values[1], builder.add(values[1], values[1].type(vector.count - 1))):
@@ -154,6 +155,24 @@ def transpose_8(_: Any, source: Any, row: Any, column: Any, target: Any, target_
             builder.store(each, corner(target, values[3], values[4], k, values[1]), align=1)
 
     return types.void(source, types.intp, types.intp, target, types.intp), write
+
+
+@intrinsic
+def to_bits(_: Any, value: Any) -> Any:
+    """An integer that orders as abs(value) does. Unlike a float's, its maximum vectorizes."""
+
+    def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.and_(builder.bitcast(values[0], ir.IntType(64)), ir.IntType(64)(2**63 - 1))
+
+    return types.int64(types.float64), write
+
+
+@intrinsic
+def from_bits(_: Any, bits: Any) -> Any:
+    def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.bitcast(values[0], ir.DoubleType())
+
+    return types.float64(types.int64), write
 
 
 @intrinsic

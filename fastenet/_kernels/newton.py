@@ -7,10 +7,12 @@ import numpy as np
 from . import cholesky
 from .cholesky import APPEND_BLOCK, Factor
 from .compiler import Array, helper, inlined, job, kernel, signed, unsigned
+from .lanes import from_bits, to_bits
 from .penalty import Coordinates, distance
 from .quadratic import Covariance
 from .screening import TIE
 from .team import SHARED, in_parallel
+from .vectors import copy
 
 _RIDGE_DRIFT = 1.5  # how far the factor's ridge term may be from the true one
 _SMALL = 64  # up to this many free slots, the elastic net too is taken to rounding error
@@ -19,7 +21,7 @@ UNFINISHED = -1.0
 
 
 class Workspace(NamedTuple):
-    """`by_slot` has two rows, and `resting` one, as long as those of the Gram matrix."""
+    """`by_slot` has three rows, and `resting` one, as long as those of the Gram matrix."""
 
     factor: Factor
     by_slot: Array
@@ -150,51 +152,98 @@ def _shrink(penalty: Coordinates, s: int, value: float) -> float:
 
 
 @inlined
+def _move_checked(
+    quadratic: Covariance, penalty: Coordinates, space: Workspace, lam: float, coef: Array
+) -> None:
+    """Move to by_slot[0] through the Gram matrix itself, unless that raises the objective."""
+    gradient, new, before, rise = quadratic.state, space.by_slot[0], space.by_slot[1], 0.0
+    copy(gradient, before)
+    for s in range(coef.size):
+        if new[s] != coef[s]:
+            quadratic.move(s, new[s] - coef[s])
+    for s in range(coef.size):
+        smooth = lam * penalty.l2[s] * (new[s] + coef[s]) - before[s] - gradient[s]
+        rise += (new[s] - coef[s]) * smooth / 2 + lam * penalty.l1[s] * (abs(new[s]) - abs(coef[s]))
+    if rise <= 1e-9 * penalty.stand_in**2:
+        copy(new[: coef.size], coef)
+    else:  # rounding has spoiled the factor, so build it again with more damping
+        copy(before[: coef.size], gradient)
+        space.factor.lam[1] = min(100 * space.factor.lam[1], 1.0)
+        cholesky.keep_first(space.factor, signed(0))
+
+
+@inlined
+def _move_tracked(
+    quadratic: Covariance, penalty: Coordinates, space: Workspace, lam: float, coef: Array
+) -> None:
+    """Move to by_slot[0]. The search knows the free slots' gradients, which leaves the others."""
+    positions, pull, count = space.factor.positions, space.factor.scratch[0], 0
+    new, change = space.by_slot[0], space.by_slot[1]
+    for s in range(coef.size):
+        change[s] = new[s] - coef[s]
+        if positions[s] >= 0:
+            shrink = _shrink(penalty, s, coef[s]) + penalty.l2[s] * change[s]
+            quadratic.state[s] = pull[positions[s]] + lam * shrink
+        else:
+            space.resting[count] = s
+            count += 1
+        coef[s] = new[s]
+    for s in range(coef.size, (coef.size + 7) & -8):
+        change[s] = 0.0
+    arguments, work = (quadratic, space.resting[:count], change), count * coef.size / SHARED
+    in_parallel(space.mailbox, _update_resting, arguments, (count + 3) // 4, work)
+
+
+@inlined
 def _newton(
     quadratic: Covariance, penalty: Coordinates, space: Workspace, lam: float, coef: Array
 ) -> None:
     """Minimize over the free slots, with their signs held."""
-    factor, gradient, new, change = (
-        space.factor,
-        quadratic.state,
-        space.by_slot[0],
-        space.by_slot[1],
-    )
+    factor, new, is_definite = space.factor, space.by_slot[0], True
     size, slots, pull, point = factor.counts[0], factor.slots, factor.scratch[0], factor.scratch[1]
-    for s in range(coef.size):
-        new[s] = coef[s]
+    copy(coef, new)
     for i in range(size):
         s = slots[i]
-        point[i] = coef[s] if s >= 0 else 0.0
-        pull[i] = gradient[s] - lam * _shrink(penalty, s, coef[s]) if s >= 0 else 0.0
+        point[i] = pull[i] = 0.0
+        if s >= 0:
+            point[i], pull[i] = coef[s], quadratic.state[s] - lam * _shrink(penalty, s, coef[s])
+            if factor.extra[i] > factor.lam[0] * penalty.l2[s]:  # it was dependent when it entered
+                is_definite &= factor.upper[i, i] ** 2 > 1e3 * factor.extra[i]
     for _ in range(1 + int(_WORK_PER_CALL / (1.0 + 20.0 * size * size))):
         if not _search(factor, quadratic.gram, penalty, lam, new):
             break
-    # The search has kept track of the free slots' gradients, which leaves only the resting ones.
-    is_tracked = 3 * size > 2 * coef.size - size
     for i in range(size):
         s = slots[i]
         if s >= 0:
             new[s] = min(max(point[i], penalty.lower[s]), penalty.upper[s])
-            if is_tracked:
-                gradient[s] = pull[i] + lam * (
-                    _shrink(penalty, s, coef[s]) + penalty.l2[s] * (new[s] - coef[s])
-                )
-    for s in range(coef.size):
-        change[s], coef[s] = new[s] - coef[s], new[s]
-    count = 0
-    if is_tracked:
-        for s in range(coef.size):
-            space.resting[count] = s
-            count += factor.positions[s] < 0
-        for s in range(coef.size, (coef.size + 7) & -8):
-            change[s] = 0.0
-        arguments, work = (quadratic, space.resting[:count], change), count * coef.size
-        in_parallel(space.mailbox, _update_resting, arguments, (count + 3) // 4, work / SHARED)
+    if is_definite and 2 * size > coef.size:
+        _move_tracked(quadratic, penalty, space, lam, coef)
     else:
-        for s in range(coef.size):
-            if change[s] != 0.0:
-                quadratic.move(s, change[s])
+        _move_checked(quadratic, penalty, space, lam, coef)
+
+
+@inlined
+def _sweep(
+    quadratic: Covariance,
+    penalty: Coordinates,
+    space: Workspace,
+    lam: float,
+    coef: Array,
+    floor: float,
+) -> None:
+    """Update the slots whose violation, in by_slot[2], is above `floor`.
+
+    A copy of a column that has just moved waits, since the Newton step will most likely settle it.
+    """
+    gram, moved, count = quadratic.gram, space.resting, 0
+    for s in range(coef.size):
+        if space.by_slot[2, s] > floor:
+            is_copy = False
+            for t in moved[: count if penalty.l2[s] == 0.0 else 0]:
+                is_copy |= gram[s, t] ** 2 > (1 - 1e-12) * gram[s, s] * gram[t, t]
+            if not is_copy and penalty.update(quadratic, unsigned(s), lam, coef, floor) > floor:
+                moved[count] = s
+                count += 1
 
 
 @kernel
@@ -210,22 +259,15 @@ def solve(
     factor, best, last, idle, stalled, work = space.factor, np.inf, np.inf, 0, 0, 0.0
     while work < _WORK_PER_CALL and _follow(space, quadratic.gram, penalty, lam, coef):
         _newton(quadratic, penalty, space, lam, coef)
-        free_bits = rest_bits = np.int64(0)  # non-negative floats order like their bits
-        ridge = kink = 0.0
+        violations, ridge, kink = space.by_slot[2], 0.0, 0.0
+        free_bits = rest_bits = 0
         for s in range(coef.size):
-            bits = np.float64(abs(distance(penalty, s, lam, coef[s], quadratic.state[s]))).view(
-                np.int64
-            )
-            is_free = factor.positions[s] >= 0
-            free_bits, rest_bits = (
-                max(free_bits, bits * is_free),
-                max(rest_bits, bits * (not is_free)),
-            )
+            violations[s] = distance(penalty, s, lam, coef[s], quadratic.state[s])
+            bits, is_free = to_bits(violations[s]), factor.positions[s] >= 0
+            free_bits = max(free_bits, bits * is_free)
+            rest_bits = max(rest_bits, bits * (not is_free))
             ridge, kink = ridge + penalty.l2[s], kink + penalty.l1[s]
-        among_free, among_rest = (
-            np.int64(free_bits).view(np.float64),
-            np.int64(rest_bits).view(np.float64),
-        )
+        among_free, among_rest = from_bits(free_bits), from_bits(rest_bits)
         worst = max(among_free, among_rest)
         is_costly = lam * ridge > 0.0 and kink > 0.0 and factor.counts[0] > _SMALL
         target = tol if is_costly else min(tol, TIE)
@@ -236,8 +278,8 @@ def solve(
         if worst <= target or stalled >= (2 if worst <= tol else 8) or idle > 100:
             return worst
         floor = max(target, 1.001 * among_free)
-        for s in range(coef.size if among_rest > floor else 0):
-            penalty.update(quadratic, unsigned(s), lam, coef, floor)
+        if among_rest > floor:
+            _sweep(quadratic, penalty, space, lam, coef, floor)
         work += 2e5 + 20.0 * coef.size * factor.counts[0]
     return UNFINISHED
 

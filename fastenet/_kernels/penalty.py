@@ -113,6 +113,14 @@ def _minimize_block(penalty: Blocks, g: int, lam: float, old: Array) -> None:
     eigenvalues = penalty.eigenvalues[penalty.starts[g] :]
     basis = penalty.bases[penalty.basis_starts[g] :]
     length = h = 0.0
+    if eigenvalues[0] == eigenvalues[size - 1]:  # as for one column in several responses
+        for i in range(size):
+            new[i] = slopes[i] + eigenvalues[0] * old[i]
+            length += new[i] * new[i]
+        kept = max(1.0 - threshold / np.sqrt(length + 1e-300), 0.0) / (eigenvalues[0] + ridge)
+        for i in range(size):
+            new[i] *= kept
+        return
     for i in range(size):
         vector, total = basis[i * size :], 0.0
         for j in range(size):
@@ -132,7 +140,7 @@ def _minimize_block(penalty: Blocks, g: int, lam: float, old: Array) -> None:
             derivative += term * inverse * (eigenvalues[i] + ridge)
         step = value * (np.sqrt(value) - 1.0) / derivative
         h = max(h + step, 0.0)
-        if abs(step) <= 1e-8 * h:
+        if abs(step) <= 1e-6 * h:
             break
     for i in range(size):
         vector = basis[i * size :]

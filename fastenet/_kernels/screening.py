@@ -202,12 +202,13 @@ def resolve(units: Units, columns: Columns, ledger: Ledger, mailbox: Array) -> f
 
 @kernel
 def choose_entrants(
-    units: Units, ledger: Ledger, level: float, next_level: float, margin: float
+    units: Units, ledger: Ledger, level: float, next_level: float, margin: float, ahead: float
 ) -> int:
     """Move the units worth admitting to the front of the near list, each with its priority.
 
-    Those are the violators, and the strong rule's candidates for `next_level` whose own trend
-    takes them to within `margin` strides of their threshold there.
+    Admission is due if there is a violator, or a candidate of the strong rule for `next_level`
+    whose own trend takes it to within `margin` strides of its threshold there. It then takes in
+    those that will be due within `ahead` strides too.
     """
     listed, ratios, logs, priority = (
         ledger.lists[0],
@@ -215,7 +216,7 @@ def choose_entrants(
         ledger.history[1],
         ledger.history[2],
     )
-    count, strong, log = 0, 2.0 * next_level - level, np.log(level)
+    count, strong, log, is_due = 0, 2.0 * next_level - level, np.log(level), False
     stride = log - np.log(next_level)
     for i in range(ledger.counts[0]):
         unit = unsigned(listed[i])
@@ -225,10 +226,11 @@ def choose_entrants(
         if logs[unit] > log:
             trend = (ratio - ratios[unit]) / (logs[unit] - log)
         ratios[unit], logs[unit] = ratio, log
-        expected = ratio + max(trend * stride, 0.0)
+        gain = max(trend, 0.0) * stride + margin * stride
         # A copy of an active column rides its threshold for good, and need never enter.
         rides = abs(ratio - 1.0) <= TIE and abs(trend) <= 1e-6
-        if expected >= 1.0 - margin * stride and score >= strong and not rides:
-            listed[count], priority[count] = listed[i], expected + (ratio > 1.0 + TIE)
+        if ratio + ahead * gain >= 1.0 and not rides:
+            listed[count], priority[count] = listed[i], ratio + gain + (ratio > 1.0 + TIE)
+            is_due |= ratio + gain >= 1.0 and score >= strong
             count += 1
-    return count
+    return count if is_due else 0

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .compiler import Array, kernel, method, signed, unsigned
-from .lanes import dot_32, prefetch
+from .lanes import dot_32, from_bits, prefetch, to_bits
 from .sparse_columns import SparseColumns
 from .vectors import sum_of
 
@@ -23,11 +23,10 @@ def quantize(tile: Array, first: int, origins: Array, sketch: Sketch) -> None:
     """Fill the sketch for columns first, first + 1, ..., which are the rows of `tile`."""
     for k in range(tile.shape[0]):
         x, codes, origin = tile[k], sketch.codes[first + k], origins[first + k]
-        # Non-negative floats order like their bits, and an integer maximum vectorizes.
-        largest = signed(0)
+        largest = 0
         for i in range(x.size):
-            largest = max(largest, np.float64(abs(x[i] - origin)).view(np.int64))
-        step = max(np.int64(largest).view(np.float64) / 127.0, 1e-300)
+            largest = max(largest, to_bits(x[i] - origin))
+        step = max(from_bits(largest) / 127.0, 1e-300)
         inverse, error = 1.0 / step, np.float32(0.0)
         for i in range(x.size):
             exact = np.float32((x[i] - origin) * inverse)
@@ -65,12 +64,12 @@ class FromSketch(NamedTuple):
         """Returns the work of one estimate."""
         for k in range(residual.shape[0]):
             r, rounded, summary = residual[k], self.rounded[k], self.summary[k]
-            largest, size, norm, error = np.int64(0), 0.0, 0.0, 0.0
+            largest, size, norm, error = 0, 0.0, 0.0, 0.0
             for i in range(r.size):
-                largest = max(largest, np.float64(abs(r[i])).view(np.int64))
+                largest = max(largest, to_bits(r[i]))
                 size += abs(r[i])
             # Rounding at most doubles an entry, so that no product with int8 overflows an int32.
-            step = max(max(np.int64(largest).view(np.float64) / 32767.0, size / 8e6), 1e-300)
+            step = max(max(from_bits(largest) / 32767.0, size / 8e6), 1e-300)
             for i in range(r.size):
                 exact = r[i] * (1.0 / step)
                 code = np.rint(exact)

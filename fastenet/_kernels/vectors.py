@@ -15,3 +15,9 @@ def sum_of(vector: Array) -> float:
 def shift(vector: Array, amount: float) -> None:
     for i in range(vector.size):
         vector[i] += amount
+
+
+@helper
+def copy(source: Array, target: Array) -> None:
+    for i in range(source.size):
+        target[i] = source[i]

@@ -100,6 +100,8 @@ def save(result: Any, file: str | os.PathLike[str]) -> None:
     arrays: list[Any] = []
     tree = {"fastenet_format": FORMAT, "result": _encode(result, arrays)}
     target = Path(file).resolve()
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"Cannot save {file}: there is no folder {target.parent}")
     draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
     try:
         with draft.open("xb") as stream:

@@ -1,10 +1,9 @@
 """A path of fits, and the model at one lambda."""
 
-import operator
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, SupportsIndex, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -83,8 +82,17 @@ class Path(Result):
     def __iter__(self) -> Iterator["Model"]:
         return (self[i] for i in range(len(self)))
 
-    def __getitem__(self, index: int) -> "Model":
-        return Model(self._take([range(len(self))[operator.index(index)]]))
+    @overload
+    def __getitem__(self, index: SupportsIndex) -> "Model": ...
+    @overload
+    def __getitem__(self, index: slice) -> "Path": ...
+    def __getitem__(self, index: SupportsIndex | slice) -> "Model | Path":
+        rows = range(len(self))[index]
+        if isinstance(rows, int):
+            return Model(self._take([rows]))
+        if not rows or rows.step < 0:
+            raise ValueError("A slice of a path must keep a lambda, and keep their order")
+        return self._take(list(rows))
 
     def _take(self, rows: list[int]) -> "Path":
         hazard, refitted = self.hazard, self.refitted

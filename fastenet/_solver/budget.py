@@ -1,5 +1,7 @@
 """The budget form: find the lambda at which the weighted L1 norm reaches a given size."""
 
+import functools
+
 from .problem import Point
 from .tracer import Tracer
 
@@ -13,6 +15,7 @@ def spend_budget(tracer: Tracer, budget: float) -> Point | None:
     penalty, work = tracer.penalty, tracer.fit.work
     within: list[Point] = []
 
+    @functools.cache  # so that rounding cannot flip the sign at a bracket's end
     def excess(lam: float) -> float:
         point = tracer.solve(lam, lam)
         norm = penalty.weight[work.units].dot(penalty.norms(work.units, work.coef))
@@ -29,7 +32,7 @@ def spend_budget(tracer: Tracer, budget: float) -> Point | None:
     if budget == 0:
         return within[0]
     while excess(0.7 * high) <= 0:
-        high *= 0.7
+        high = 0.7 * high
         if high < _SMALLEST_SHARE * first:
             return None
     brentq(excess, 0.7 * high, high, xtol=1e-13 * high, disp=False)

@@ -33,7 +33,7 @@ class Candidates:
         self.blocks.runtime.require(
             2 * count * self.column_bytes,
             f"Holding the {count:,} columns that may be active",
-            "set max_active, or use a larger lambda or l1_ratio",
+            "set max_active (ridge, lambda 0 and knots hold every column regardless)",
         )
         if count > len(self.columns):
             values = np.empty((count, self.blocks.shape[0]), self.blocks.dtype)

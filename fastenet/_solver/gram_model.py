@@ -7,7 +7,7 @@ import numpy as np
 
 from .._design.protocol import aligned_zeros, padded
 from .._kernels import cholesky, newton, quadratic
-from .._kernels.cholesky import APPEND_BLOCK, Factor
+from .._kernels.cholesky import APPEND_BLOCK, LEAST_PIVOT, Factor
 from .._kernels.compiler import Array
 from .._kernels.newton import Workspace
 from .._kernels.penalty import Blocks, Coordinates, Penalty
@@ -25,7 +25,7 @@ _NO_FACTOR = Factor(
     np.empty(0),
     np.empty(0, np.int64),
     np.zeros(2, np.int64),
-    np.zeros(1),
+    np.array([0.0, LEAST_PIVOT]),
     np.empty((APPEND_BLOCK, 0)),
 )
 
@@ -51,7 +51,7 @@ def gram_pays(work: WorkingSet) -> bool:
 class GramModel:
     """Covariance updates, with the Newton finish where the penalty is elementwise."""
 
-    margin = 0.15  # a slot costs a row of the Gram matrix, so admit few beyond the likely entrants
+    margin = 0.11  # a slot costs a row of the Gram matrix, so admit few beyond the likely entrants
 
     def __init__(self, work: WorkingSet, hessian: Hessian) -> None:
         self.work, self.hessian, self.size = work, hessian, 0
@@ -73,13 +73,14 @@ class GramModel:
         self.factor = Factor(
             upper, slots, extra, positions, old.counts.copy(), old.lam.copy(), scratch
         )
-        self._scratch = aligned_zeros(2, len(gram)), np.empty(len(gram) + 1, np.int64)
+        self._scratch = aligned_zeros(3, len(gram)), np.empty(len(gram) + 1, np.int64)
 
     def _reserve(self, size: int) -> None:
         if size <= len(self.gram):
             return
         problem = self.work.problem
-        likely = min(problem.n * 5 // 4, 1500)  # where the lasso's working set ends up
+        # About where the working set ends up. Growing costs a copy, and untouched room nothing.
+        likely = min(problem.n * (5 if problem.spec.l1_ratio == 1 else 8) // 4, 2500)
         limit = min(
             problem.p * problem.n_responses, gram_limit(problem.design.runtime.memory_budget)
         )
@@ -121,8 +122,10 @@ class GramModel:
 
     def renew(self, hessian: Hessian) -> None:
         self.hessian, self.size = hessian, 0
-        np.fill_diagonal(self.factor.upper, 0.0)
-        self.factor.counts[:], self.factor.positions[:] = 0, -1
+        if self.factor.counts[0]:
+            np.fill_diagonal(self.factor.upper, 0.0)
+            self.factor.counts[:], self.factor.positions[:] = 0, -1
+            self.factor.lam[1] = LEAST_PIVOT
 
     def keep(self, slots: Array) -> None:
         """Follow the working set, which has kept only these slots."""

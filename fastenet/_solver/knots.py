@@ -23,7 +23,7 @@ def trace_knots(tracer: Tracer) -> Iterator[Point]:
         yield fit.point(0.0, 0.0)
         return
     yield tracer.solve(lam, 0.99 * lam)
-    signs, barred = np.zeros(0), np.zeros(0, bool)
+    signs, barred, stuck = np.zeros(0), np.zeros(0, bool), 0
     while lam > 0:
         model, penalty = fit.model, fit.slot_penalty
         if not isinstance(model, GramModel):
@@ -32,6 +32,10 @@ def trace_knots(tracer: Tracer) -> Iterator[Point]:
         model.extend()
         added = len(work) - signs.size
         signs = np.concatenate((signs, np.sign(work.coef[signs.size :])))
+        stuck += 1
+        if stuck > 100 + 10 * len(work):
+            raise ValueError(f"Too many columns tie at lambda {lam:g} to order them; use a grid")
+        signs[len(work) - added :][penalty.l1[len(work) - added :] == 0] = 1.0  # never at rest
         barred = np.concatenate((barred, np.zeros(added, bool)))
         model.follow(penalty, signs)
         direction = model.solve_on(signs, signs * penalty.l1)
@@ -63,6 +67,7 @@ def trace_knots(tracer: Tracer) -> Iterator[Point]:
             signs[slot] = np.sign(work.gradient[slot] - fall * slope[slot])
         fit.move_to(coef)
         if fall > TIE * lam:  # columns that tie share one knot
+            stuck = 0
             inside = worst_violation(Covariance(work.gradient, model.gram), penalty, lam, coef)
             is_unique = lam > 0 or np.count_nonzero(signs) == fit.penalty.eligible.sum()
             yield fit.point(lam, max(inside, outside))._replace(unique=bool(is_unique))
@@ -84,7 +89,7 @@ def _next_event(
     np.divide(-coef, direction, out=falls[0], where=(signs * direction < 0) & (l1 > 0))
     for row, side in ((1, 1.0), (2, -1.0)):
         closing = l1 - side * slope
-        is_closing = (signs == 0) & ~barred & (closing > 1e-9 * l1)
+        is_closing = (signs == 0) & ~barred & (closing > 1e-9 * l1) & (l1 > 0)
         np.divide(lam * l1 - side * gradient, closing, out=falls[row], where=is_closing)
     first = int(falls.argmin())
     return float(np.clip(falls.flat[first], 0.0, lam)), first % coef.size

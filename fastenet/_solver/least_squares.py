@@ -1,4 +1,4 @@
-"""Closed forms for a quadratic loss without bounds: minimum-norm least squares, and wide ridge."""
+"""Least squares of minimum norm, on columns that are read in bands."""
 
 from collections.abc import Callable, Iterator
 
@@ -10,12 +10,13 @@ from .._kernels.compiler import Array
 from .problem import Point, Problem
 
 _BAND_ENTRIES = 2**18
-_DEPENDENT = 1e-13  # a pivot's share of the largest diagonal entry
+_WIDEST_STRETCH = 1e3  # between columns; more would pass small ones off as dependent
+DEPENDENT = 1e-13  # a pivot's share of the largest diagonal entry
 
 
 def pseudo_inverse(gram: Array) -> tuple[Callable[[Array], Array], int]:
     """The product with the pseudo-inverse of a Gram matrix, and its rank, by pivoted Cholesky."""
-    tolerance = _DEPENDENT * gram.diagonal().max(initial=0.0) * np.sqrt(len(gram))
+    tolerance = DEPENDENT * gram.diagonal().max(initial=0.0) * np.sqrt(len(gram))
     upper, order, rank, _ = linalg.lapack.dpstrf(gram, tol=tolerance)
     basic, spare = order[:rank] - 1, order[rank:] - 1
     corner = np.asfortranarray(upper[:rank, :rank])
@@ -77,18 +78,21 @@ class Subspace:
         self._sum(fill)
         return out
 
-    def certify(self, lambdas: Array, coef: Array, stand_in: float) -> list[Point]:
+    def certify(
+        self, lambdas: Array, coef: Array, intercepts: Array, stand_in: float
+    ) -> list[Point]:
         """Points for coefficients of shape (lambdas, responses, columns), under a unit ridge."""
         problem, (count, responses, size) = self.problem, coef.shape
-        error = problem.y - self.times(coef.reshape(-1, size)).reshape(count, responses, -1)
-        residuals = error * problem.weights
+        etas = self.times(coef.reshape(-1, size)).reshape(count, responses, -1)
+        etas = (etas + intercepts[..., None] + problem.offset) * (problem.weights > 0)
+        residuals = np.array([problem.loss.residual(eta) for eta in etas])
         gradient = self.correlate(residuals.reshape(-1, problem.n)).reshape(coef.shape)
         variables = (self.indices + problem.p * np.arange(responses)[:, None]).ravel()
-        losses, intercept = 0.5 * np.einsum("lki,lki->l", error, residuals), np.zeros(responses)
         points = []
-        for lam, each, slope, loss in zip(lambdas, coef, gradient, losses):
+        for lam, each, slope, intercept, eta in zip(lambdas, coef, gradient, intercepts, etas):
             violation = np.abs((slope - lam * each) / self.stretch).max() / stand_in
             each *= self.stretch
+            loss = problem.loss.value(eta)
             points.append(Point(lam, variables, each.ravel(), intercept, loss, violation))
         return points
 
@@ -97,6 +101,7 @@ def minimum_norm(problem: Problem, indices: Array, stand_in: float) -> Point:
     """Least squares on these columns; among several solutions, the least sum of (s_j b_j)^2."""
     unit = problem.unit[indices]
     to_user = np.divide(unit.max(), unit, np.ones(unit.size), where=unit > 0)
+    to_user = np.minimum(to_user / to_user.min(), _WIDEST_STRETCH)
     roots, size = np.sqrt(problem.weights), indices.size
     if size > problem.n:
         space = Subspace(problem, indices, to_user)
@@ -121,30 +126,5 @@ def minimum_norm(problem: Problem, indices: Array, stand_in: float) -> Point:
 
     coef = solve(problem.y)
     coef = coef + solve(problem.y - space.times(coef))  # regains what squaring the condition lost
-    return space.certify(np.zeros(1), coef[None], stand_in)[0]._replace(unique=rank == size)
-
-
-def is_wide_ridge(problem: Problem) -> bool:
-    penalty, n = problem.penalty, problem.n
-    return bool(
-        problem.spec.l1_ratio == 0
-        and problem.spec.family.is_quadratic
-        and not (penalty.is_bounded or penalty.forced.any())
-        and n < np.count_nonzero(problem.usable)
-        and n <= min(4000, 10 * problem.design.entries_per_column)
-        and 40 * n * n <= problem.design.runtime.memory_budget
-    )
-
-
-def wide_ridge(problem: Problem, lambdas: Array, stand_in: float) -> list[Point]:
-    """All lambdas from one eigendecomposition of the rows' Gram matrix."""
-    spec, indices = problem.spec, np.flatnonzero(problem.usable)
-    factor = spec.column_factor
-    space = Subspace(problem, indices, 1 / (np.sqrt(factor[indices]) * problem.unit[indices]))
-    roots = np.sqrt(problem.weights)
-    values, vectors = linalg.eigh(space.row_gram(), driver="evd", check_finite=False)
-    is_kept = values > _DEPENDENT * values[-1]
-    values, vectors = values[is_kept], vectors[:, is_kept] * roots[:, None]
-    duals = (problem.y @ vectors) / (values + lambdas[:, None, None])
-    coef = space.correlate(duals.reshape(-1, values.size) @ vectors.T)
-    return space.certify(lambdas, coef.reshape(lambdas.size, problem.n_responses, -1), stand_in)
+    (point,) = space.certify(np.zeros(1), coef[None], np.zeros((1, len(coef))), stand_in)
+    return point._replace(unique=rank == size)

@@ -8,7 +8,7 @@ import numpy as np
 from .._kernels.compiler import Array
 from .budget import spend_budget
 from .knots import trace_knots
-from .least_squares import is_wide_ridge, wide_ridge
+from .ridge import is_wide_ridge, wide_ridge
 from .problem import Point, Problem
 from .refit import Refitter, refit_from_factor
 from .tracer import Tracer
@@ -28,6 +28,7 @@ class Grid:
     depth: float = 1.0
     budget: float | None = None
     knots: bool = False
+    lift: float = 1.0  # raises the whole automatic grid
     if_nothing_enters: float | None = None  # every lambda, where no column would ever enter
     guess: Array | None = None  # coefficients in the caller's units, to start from
 
@@ -41,7 +42,7 @@ class Grid:
             return self.lambdas
         if not first_lambda and self.if_nothing_enters:
             return np.full(self.count, self.if_nothing_enters)
-        return (first_lambda or 1.0) * self.depth ** np.linspace(0, 1, self.count)
+        return (first_lambda or 1.0) * self.lift * self.depth ** np.linspace(0, 1, self.count)
 
 
 @dataclass
@@ -82,12 +83,17 @@ def solve_path(
     for point in _points(tracer, grid, refitter):
         if spec.max_active is not None and problem.count_active(point) > spec.max_active:
             break
+        if tracer.separates:
+            point = point._replace(unique=False)
+            trace.separated.append(point.lam)
         trace.points.append(point)
         if spec.refit:
             refit = point if point.lam == 0 else refit_from_factor(tracer.fit, point)
             trace.refits.append(refit or refitter.solve(point, point.variables[point.coef != 0]))
         problem.design.runtime.advance(is_last is None)
-        if (is_last is not None and is_last(point)) or problem.has_enough(point):
+        if (is_last is not None and is_last(point)) or (
+            spec.enough_units and problem.has_enough(point)
+        ):
             break
     return trace
 
@@ -112,10 +118,11 @@ def _points(tracer: Tracer, grid: Grid, refitter: Refitter) -> Iterator[Point]:
     if problem.spec.l1_ratio == 0:
         size = 40.0 * lambdas.size * problem.p * problem.n_responses
         problem.design.runtime.require(size, "A ridge path, having no zeros,", "use fewer lambdas")
-    if is_wide_ridge(problem) and positive.size:
-        yield from wide_ridge(problem, positive, tracer.fit.stand_in)
-    else:
-        yield from tracer.solve_each(positive)
+    is_closed = is_wide_ridge(problem) and positive.size
+    points = wide_ridge(problem, positive, tracer.fit.stand_in) if is_closed else []
+    # The closed form fails on columns of very different weight, which its certificate shows.
+    is_certified = points and all(point.violation <= problem.spec.tol for point in points)
+    yield from points if is_certified else tracer.solve_each(positive)
     for _ in range(lambdas.size - positive.size):
         yield _solve_at_zero(tracer, refitter)
 

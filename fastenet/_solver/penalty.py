@@ -112,6 +112,8 @@ class GroupPenalty:
             values, vectors = np.linalg.eigh(hessians(starts[chosen, None] + np.arange(size)))
             # Raising the null eigenvalues of collinear columns only shortens a step.
             values = np.maximum(values, 1e-10 * values[:, -1:] + 1e-300)
+            is_round = values[:, 0] > (1 - 1e-9) * values[:, -1]
+            values[is_round] = values[is_round, -1:]
             self._eigenvalues[self.units.starts[units[chosen], None] + np.arange(size)] = values
             self._basis_starts[units[chosen]] = self._bases.size + size**2 * np.arange(chosen.size)
             self._bases = np.concatenate((self._bases, vectors.transpose(0, 2, 1).ravel()))

@@ -74,6 +74,16 @@ class ProximalNewton(Restricted):
                 streak = streak + 1 if is_better else 0
         return self._measure(lam, is_settled=True)
 
+    def diverges(self, tol: float) -> bool:
+        """Past a finite optimum Newton's steps vanish. Under separation they keep their length."""
+        before, family = self.eta, self.problem.spec.family
+        self.renew_hessian()
+        self.solve(0.0, 0.02 * tol)
+        moved = (self.eta - before)[:, self._has_weight]
+        if family.is_multiple or family.ignores_shift:
+            moved = moved - moved.mean(axis=0 if len(moved) > 1 else 1, keepdims=True)
+        return bool(np.abs(moved).max() > 0.5)
+
     def _measure(self, lam: float, is_settled: bool) -> float:
         """Until the intercept is settled, measure as if it were."""
         residual = self.residual if is_settled else self.model.hessian.centre(self.residual)

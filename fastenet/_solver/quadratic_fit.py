@@ -1,15 +1,20 @@
 """The restricted problem for squared error, whose quadratic model is the loss itself."""
 
 from functools import cached_property
+from itertools import repeat
+from typing import Any
 
 import numpy as np
 
+from .._design.protocol import aligned_zeros, padded
 from .._kernels.compiler import Array
 from .._kernels.penalty import Coordinates
 from .gram_model import GramModel
 from .hessian import Hessian
 from .problem import Point
 from .restricted import Restricted
+
+_SPARE = 1 - 1e-5  # leaves room under `tol` for the allowance for rounding
 
 
 class QuadraticFit(Restricted):
@@ -40,14 +45,18 @@ class QuadraticFit(Restricted):
             return 0.0 if spec.tol > 1e-8 else np.inf
         return 1e-10 * self.scale / spec.l1_ratio / weight.min(where=weight > 0, initial=np.inf)
 
+    def _rounding(self, lam: Any) -> Any:
+        """An allowance for that error, as the updates themselves cannot see it."""
+        return 1e-5 * self.rounding_level / lam
+
     def solve(self, lam: float, tol: float) -> float:
         has_newton = self.has_newton
         if has_newton and lam * tol > self.rounding_level:
             self._eta = self._residual = None
-            return self.model.minimize(self.slot_penalty, lam, tol)
+            return self.model.minimize(self.slot_penalty, lam, tol * _SPARE) + self._rounding(lam)
         if not (has_newton or self.has_whole_gram):
             self._extrapolate(lam)
-        aim, violation = tol if has_newton else 2.0 * tol, np.inf  # sweeps overrate the violation
+        aim, violation = tol if has_newton else 1.2 * tol, np.inf  # sweeps overrate the violation
         for _ in range(3 if has_newton else 12):
             self.model.minimize(self.slot_penalty, lam, aim)
             self._eta = self._residual = None
@@ -82,10 +91,27 @@ class WholeGramFit(QuadraticFit):
     def admit(self, units: Array) -> None:
         problem, work = self.problem, self.work
         work.add(units, None)
-        gram = problem.design.gram(work.variables, problem.scaling, problem.weights, problem.y)
+        indices, count = problem.columns_of(work.variables), len(work)
+        gram = problem.design.gram(
+            indices if self.penalty.is_elementwise else np.arange(problem.p),
+            problem.scaling,
+            problem.weights,
+            problem.y,
+        )
+        if self.penalty.is_elementwise:
+            self._linear = gram[count, :count].copy()
+        else:  # slots go group by group, and repeat a column for each response
+            responses, by_column = work.responses(slice(None)), gram
+            self._linear = by_column[problem.p + responses, indices]
+            gram = aligned_zeros(padded(count), padded(count))
+            gram[:count, :count] = by_column[np.ix_(indices, indices)] * (
+                responses[:, None] == responses
+            )
         self.model.adopt(gram)
-        self._linear = gram[len(work), : len(work)].copy()
         work.gradient[:] = self._linear
+
+    def _block_hessians(self, slots: Array) -> Array:
+        return self.model.gram[slots[:, :, None], slots[:, None, :]]
 
     def _renew_gradient(self) -> None:
         size = len(self.work)
@@ -96,15 +122,17 @@ class WholeGramFit(QuadraticFit):
 
     def solve_run(self, lambdas: Array, tol: float) -> list[Point]:
         """`solve` and `point` for as many of these as one call of the kernel can finish."""
-        penalty, variables = self.slot_penalty, self.work.variables
+        penalty = self.slot_penalty
         if not self.has_newton:
             return []
         assert isinstance(penalty, Coordinates)
-        rows = self.model.minimize_run(penalty, lambdas[lambdas * tol > self.rounding_level], tol)
-        coefs, alignments = rows[:, :-2], rows[:, -1]
-        losses = self.null.loss - 0.5 * (coefs @ self._linear + alignments)
-        numbers = zip(lambdas.tolist(), coefs, losses.tolist(), *rows[:, -2:].T.tolist())
-        return [
-            Point(lam, variables, coef, self.intercept, loss, violation, True, alignment)
-            for lam, coef, loss, violation, alignment in numbers
-        ]
+        rows = self.model.minimize_run(
+            penalty, lambdas[lambdas * tol > self.rounding_level], tol * _SPARE
+        )
+        used = rows[:, :-2].any(axis=0).nonzero()[0]
+        lambdas, coefs, alignments = lambdas[: len(rows)], rows[:, used], rows[:, -1]
+        losses = self.null.loss - 0.5 * (coefs @ self._linear[used] + alignments)
+        violations, variables = rows[:, -2] + self._rounding(lambdas), self.work.variables[used]
+        fields = lambdas.tolist(), repeat(variables), coefs, repeat(self.intercept), losses.tolist()
+        rest = violations.tolist(), repeat(True), alignments.tolist(), repeat(1)
+        return list(map(Point._make, zip(*fields, *rest)))

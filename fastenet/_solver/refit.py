@@ -11,6 +11,8 @@ from .problem import Point, Problem
 from .restricted import Restricted
 from .tracer import fit_type
 
+_ROUGH = 0.02
+
 
 def refit_from_factor(fit: Restricted, point: Point) -> Point | None:
     """The Gaussian lasso's refit in one solve, from the factor that its Newton finish has left."""
@@ -64,12 +66,16 @@ class Refitter:
         indices = np.unique(problem.columns_of(variables))
         limit = min(problem.max_rank, gram_limit(problem.design.runtime.memory_budget))
         is_closed = self.has_closed_form and 0 < min(indices.size, problem.n) <= 4000
-        if is_closed and (start.lam == 0 or indices.size > limit or problem.n_responses > 1):
+        is_deficient = indices.size > limit or not (self._last is None or self._last.unique)
+        if is_closed and (start.lam == 0 or is_deficient or problem.n_responses > 1):
             return minimum_norm(problem, indices, fit.stand_in)
         self._restrict(start, variables)
-        tol = min(problem.spec.tol, 1e-8)
-        point = fit.point(start.lam, fit.solve(0.0, tol))
-        self._diverged = not problem.spec.family.is_quadratic and self._diverges(tol)
+        # Once one set separates the next ones mostly do, which a rough solve is enough to show.
+        for tol in [_ROUGH] * self._diverged + [min(problem.spec.tol, 1e-8)]:
+            point = fit.point(start.lam, fit.solve(0.0, tol))
+            self._diverged = fit.diverges(tol)
+            if self._diverged:
+                break
         if self._diverged or indices.size > problem.max_rank:
             return point._replace(unique=False)
         if self._is_independent(indices):
@@ -87,16 +93,6 @@ class Refitter:
         fit.move_to(coef[work.variables], start.intercept)
         if self._diverged:
             fit.renew_hessian()
-
-    def _diverges(self, tol: float) -> bool:
-        """Past a finite optimum Newton's steps vanish. Under separation they keep their length."""
-        before = self.fit.eta
-        self.fit.renew_hessian()
-        self.fit.solve(0.0, 1e-3 * tol)
-        moved = self.fit.eta - before
-        if self.problem.spec.family.is_multiple or self.problem.spec.family.ignores_shift:
-            moved = moved - moved.mean(axis=0 if len(moved) > 1 else 1, keepdims=True)
-        return bool(np.abs(moved[:, self.problem.weights > 0]).max() > 0.5)
 
     def _is_independent(self, indices: Array) -> bool:
         problem, model = self.problem, self.fit.model

@@ -19,7 +19,7 @@ class ResidualModel:
     sweep in float32: its rounding is relative to the step, and the next step corrects it.
     """
 
-    margin = 1.0  # slots are cheap, so admit the whole strong set
+    margin = 0.3  # slots are cheaper than with a Gram matrix, and a miss costs more
 
     def __init__(self, work: WorkingSet, hessian: Hessian) -> None:
         self.work, self.hessian = work, hessian

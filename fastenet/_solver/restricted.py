@@ -1,7 +1,6 @@
 """The problem restricted to the working set: the state that both ways of solving it share."""
 
 from abc import ABC, abstractmethod
-from functools import partial
 
 import numpy as np
 
@@ -67,9 +66,13 @@ class Restricted(ABC):
     @property
     def slot_penalty(self) -> SlotPenalty:
         if self._slot_penalty is None:
-            hessians = partial(self.work.block_hessians, self.model.hessian)
-            self._slot_penalty = self.penalty.restrict(self.work.units, self.stand_in, hessians)
+            self._slot_penalty = self.penalty.restrict(
+                self.work.units, self.stand_in, self._block_hessians
+            )
         return self._slot_penalty
+
+    def _block_hessians(self, slots: Array) -> Array:
+        return self.work.block_hessians(self.model.hessian, slots)
 
     def point(self, lam: float, violation: float, rounds: int = 1) -> Point:
         coef = self.work.coef.copy()
@@ -103,17 +106,27 @@ class Restricted(ABC):
     def renew_hessian(self) -> None:  # noqa: B027
         """Take the Hessian at the current point, if it depends on the point."""
 
-    def solve_unpenalized(self, tol: float) -> float:
-        """The limit of a large lambda: penalized slots stay where they are."""
+    def diverges(self, tol: float) -> bool:
+        """After a solve at lambda 0 to this `tol`: whether the optimum lies at infinity."""
+        return False
+
+    def solve_unpenalized(self, tol: float) -> bool:
+        """The limit of a large lambda, where penalized slots stay put. Returns `diverges`."""
         penalty = self.slot_penalty
         if isinstance(penalty, Coordinates):
             is_held = self.penalty.weight[self.work.units] > 0
             lower = np.where(is_held, self.work.coef, penalty.lower)
             upper = np.where(is_held, self.work.coef, penalty.upper)
             self._slot_penalty = penalty._replace(lower=lower, upper=upper)
-        violation = self.solve(0.0, tol)
+        self.solve(0.0, tol)
+        diverges = self.diverges(tol)
         self._slot_penalty, self._solved = None, []
-        return violation
+        if diverges and np.abs(self.residual).sum() < 1e-6 * self.scale:
+            raise ValueError(
+                "The columns with penalty_factor 0 separate the outcomes, so there is no finite "
+                "optimum at any lambda. Give them a penalty."
+            )
+        return diverges
 
     def _renew_gradient(self) -> None:
         """From the coefficients alone, free of the rounding error that updates gather."""

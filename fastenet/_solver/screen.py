@@ -7,6 +7,8 @@ from .._kernels.compiler import Array
 from .._kernels.screening import TIE, UNITS_PER_PAGE, Bounds, Ledger
 from .problem import Problem
 
+_AHEAD = 2.5  # strides of lambda for which one admission provides, as a few large ones are cheaper
+
 
 class Screen:
     """Levels are lambda * l1_ratio: a unit violates the KKT conditions if its score passes that."""
@@ -31,8 +33,8 @@ class Screen:
 
     def estimate(self, residual: Array, level: float, next_level: float) -> float:
         """Renew the bounds that reach `level`, and return a lower bound on the top score."""
-        strong, mailbox = 2 * next_level - level, self.design.runtime.mailbox
-        return kernels.scan(self.units, self._source, self.ledger, residual, level, strong, mailbox)
+        near, mailbox = level - _AHEAD * (level - next_level), self.design.runtime.mailbox
+        return kernels.scan(self.units, self._source, self.ledger, residual, level, near, mailbox)
 
     def resolve(self) -> float:
         """After `estimate`: the top score outside, which is exact if it passes the level."""
@@ -43,6 +45,9 @@ class Screen:
             problem.columns_of(self.ledger.lists[1, :doubts]), problem.scaling
         )
         return kernels.resolve(self.units, columns, self.ledger, self.design.runtime.mailbox)
+
+    def take_back(self, units: Array) -> None:
+        self.outside[units], self.ledger.history[1, units] = 1, np.inf  # as if without a trend
 
     def foresee(self, level: float) -> None:
         """Fetch together the columns now above `level`, as each fetch reads much of a tall X."""
@@ -61,8 +66,13 @@ class Screen:
 
     def entrants(self, level: float, next_level: float, margin: float, limit: int) -> Array:
         """After `estimate`: the violators and the likeliest next entrants, worst first."""
-        count = kernels.choose_entrants(self.units, self.ledger, level, next_level, margin)
-        listed = self.ledger.lists[0, :count]
-        if count <= limit:
+        ahead = _AHEAD if next_level > 0.9 * level else 1.0
+        count = kernels.choose_entrants(self.units, self.ledger, level, next_level, margin, ahead)
+        listed, priority = self.ledger.lists[0, :count], self.ledger.history[2, :count]
+        if count <= 8:
             return listed.copy()
-        return np.sort(listed[np.argpartition(self.ledger.history[2, :count], -limit)[-limit:]])
+        order = priority.argsort()
+        if self.problem.spec.l1_ratio == 1:  # of identical columns, the lasso needs only one
+            ranked = priority[order]
+            order = order[np.append(ranked[1:] != ranked[:-1], True) | (ranked > 2)]
+        return np.sort(listed[order[-limit:]])

@@ -56,7 +56,8 @@ def _in_user_units(problem: Problem, points: list[Point]) -> tuple[Array, Array,
         cell = np.arange(0, intercept.size, responses).repeat(starts[1:] - starts[:-1])
         cell += variables // problem.p if responses > 1 else 0
         shift = np.bincount(cell, scaled * problem.mean[columns], intercept.size)
-        intercept += [point.intercept for point in points]
+        if not spec.family.is_quadratic:  # whose own are zero
+            intercept += [point.intercept for point in points]
         intercept += problem.baseline - shift.reshape(intercept.shape)
         if spec.family.is_classifier and responses > 1:
             intercept -= intercept.mean(axis=1, keepdims=True)

@@ -25,7 +25,7 @@ def sweep_until(
     """`finish` is a Newton step, taken each time that sweeps have cost about as much as one."""
     sweeps = int(min(max(_ENTRIES_PER_CALL / (2 * entries + 1), 1), 1000))
     earlier = work.coef.copy(), np.empty(len(work)), model.state.copy()
-    memory = Memory(*earlier, np.arange(work.units.size), np.zeros(4, np.int64))
+    memory = Memory(*earlier, np.arange(work.units.size), np.zeros(4, np.int64), np.ones(2))
     accelerate, best, idle, spent = work.problem.spec.accelerate, np.inf, 0, 0
     worth = 20 + len(work) // 10 + int(1e6 / (entries + 3000))
     sweeps = min(sweeps, worth) if finish else sweeps

@@ -28,9 +28,11 @@ def wants_whole_gram(design: Design, spec: Specification, depth: float) -> bool:
     `depth` is the last lambda as a share of the first.
     """
     n, p = design.entries_per_column, design.shape[1]
-    if not spec.family.is_quadratic or spec.is_grouped:
+    if not spec.family.is_quadratic or (spec.is_grouped and not spec.penalty_factor.all()):
         return False
-    fits = p <= gram_limit(design.runtime.memory_budget)
+    fits = p * spec.n_responses <= gram_limit(design.runtime.memory_budget)
+    if spec.is_grouped:  # sweeps pay for every column, even those at rest
+        return fits and p <= n and depth <= 0.02
     return fits and (n * p * p <= _TINY_GRAM or (p <= n and depth <= 0.02))
 
 
@@ -52,8 +54,7 @@ class Tracer:
         is_whole = wants_whole_gram(problem.design, self.spec, depth)
         self.fit = fit = (WholeGramFit if is_whole else fit_type(problem))(problem, self.penalty)
         self.screen: Screen | None = None
-        self._null_tol = min(self.spec.tol, 1e-9)
-        self._steps = 0
+        self._steps, self.separates = 0, False
         if is_whole:
             fit.admit(np.flatnonzero(self.penalty.eligible))
         else:
@@ -61,7 +62,7 @@ class Tracer:
             self.admit(np.flatnonzero(self.penalty.forced))
         if self.penalty.forced.any():
             fit.move_to(self.penalty.rest(fit.work.units))
-            fit.solve_unpenalized(self._null_tol)
+            self.separates = fit.solve_unpenalized(min(self.spec.tol, 1e-9))
         self.first_lambda = self.lam = self._first_lambda() if walks else 0.0
 
     def _first_lambda(self) -> float:
@@ -77,7 +78,11 @@ class Tracer:
             down = -work.gradient * ((work.coef > penalty.lower) & (work.coef <= 0))
             hold = weight + penalty.l2 * np.abs(work.coef) / mixing
             top = max(top, (np.maximum(up, down)[weight > 0] / hold[weight > 0]).max(initial=0.0))
-        noise = 1e-12 * self.fit.scale / self.penalty.weight.max(initial=1e-300)
+        elif self.screen is None and len(work):
+            top = (
+                self.penalty.norms(work.units, work.gradient) / self.penalty.weight[work.units]
+            ).max()
+        noise = 1e-9 * self.fit.scale / self.penalty.weight.max(initial=1e-300)
         return top / mixing if self.fit.scale > 0 and top > noise else 0.0
 
     def admit(self, units: Array) -> None:
@@ -167,13 +172,14 @@ class Tracer:
         return screen.entrants(level, next_level, self.fit.model.margin, limit)
 
     def _evict(self, lam: float, screen: Screen) -> None:
-        """Return to the screen the units that are zero and have fallen well below threshold."""
+        """Return to the screen the units that are zero, and well below threshold or riding it."""
         work = self.fit.work
         if len(work) < max(64, self.problem.design.entries_per_column / 4):
             return
         threshold = lam * self.spec.l1_ratio * self.penalty.weight[work.units]
-        is_idle = self.penalty.norms(work.units, work.gradient) < 0.95 * threshold
+        pull = self.penalty.norms(work.units, work.gradient)
+        is_idle = (pull < 0.95 * threshold) | (np.abs(pull - threshold) < TIE * threshold)
         is_idle &= self.penalty.norms(work.units, np.abs(work.coef) + np.abs(work.earlier)) == 0
         if np.count_nonzero(is_idle) > 0.1 * work.units.size:
-            screen.outside[work.units[is_idle]] = 1
+            screen.take_back(work.units[is_idle])
             self.fit.keep(~is_idle)

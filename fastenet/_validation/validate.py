@@ -66,12 +66,12 @@ def validate(
         )
     if setup.has_offset and offset is None:
         raise ValueError("This model was fitted with an offset, so validate needs offset too")
+    if family.ignores_shift and setup.classes is not None and strata is None:
+        raise ValueError("This model was fitted with strata, so validate needs strata too")
     with Runtime(None, DEFAULTS["memory_budget"], False).running() as runtime:
         matrix = read_matrix(X, runtime, setup.encoding)
-        response, weights = (
-            read_response(matrix, y, family, strata),
-            read_weights(matrix, sample_weight),
-        )
+        weights = read_weights(matrix, sample_weight)
+        response = read_response(matrix, y, family, strata, weights)
         family.check(response.y, weights)
         shape = np.atleast_2d(model.coef).shape
         if (response.n_predictors, matrix.data.shape[1]) != shape:

@@ -15,7 +15,7 @@ from .._solver.path import Grid
 from .._solver.problem import Specification
 from .cross_validation import Validator
 from .fitting import one_lambda
-from .folds import Folds, deal, generator, make_folds
+from .folds import deal, generator, make_folds
 from .metrics import UserMetric, choose_metric
 from .session import Session, opened
 
@@ -30,10 +30,15 @@ def _adapted(
     inner = replace(request, weights=request.weights * train)
     tests = [np.flatnonzero((ids == f) & (inner.weights > 0)) for f in range(_PILOT_FOLDS)]
     pairs = [(np.setdiff1d(np.flatnonzero(train), test), test) for test in tests if test.size]
-    splits: Folds = make_folds(inner, pairs, None, 1, None)
+    try:
+        splits = make_folds(inner, pairs, None, 1, None)
+    except ValueError as error:
+        raise ValueError(f"Too little data for the pilot's own cross-validation: {error}") from None
     pilot = session.within(inner)
     grid = Grid(None, 30, 0.01 if inner.is_wide() else 1e-4)
-    plain = replace(spec, l1_ratio=l1_ratio, refit=False, max_active=None)
+    plain = replace(
+        spec, l1_ratio=l1_ratio, refit=False, max_active=spec.max_active if l1_ratio else None
+    )
     jobs = [(plain, sample) for sample in pilot.samples(grid, splits.train)]
     path, (curve,), _ = Validator(pilot, splits, choose_metric(inner, "deviance")).run(jobs, grid)
     squares = (np.atleast_2d(path[curve.index("min")].coef) ** 2).sum(axis=0) * path.setup.scale**2

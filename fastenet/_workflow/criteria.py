@@ -51,8 +51,9 @@ def information_criteria(
     )
     active = np.minimum(active, p / 2)  # past the middle, the count of models would fall again
     models = gammaln(p + 1) - gammaln(active + 1) - gammaln(p - active + 1)
-    is_wide = unit_of.size * spec.n_responses > n / 2
-    misfit[is_wide & (np.maximum.accumulate(df) > max(n / 2, df[0]))] = np.inf
+    room = n / 2 * min(np.count_nonzero(request.weights) / rows, 1)  # repeated rows add none
+    is_wide = unit_of.size * spec.n_responses > room
+    misfit[is_wide & (np.maximum.accumulate(df) > max(room, df[0]))] = np.inf
     bic = misfit + df * np.log(n)
     aic = misfit + 2 * df * n / np.maximum(n - df - 1, 1e-9)
     return InformationCriteria(path, df, aic, bic, bic + 2 * ebic_gamma * models)

@@ -15,7 +15,7 @@ from .._solver.engine import Job
 from .._solver.path import Grid, Trace
 from .._solver.solution import linear_predictor, to_solution
 from .folds import Folds, make_folds
-from .metrics import Metric, UserMetric, choose_metric
+from .metrics import Metric, UserMetric, choose_metric, standard_error
 from .session import Session, opened, warn
 
 _EXTENSIONS = 3  # each by a factor of 10 in lambda
@@ -74,9 +74,7 @@ class Validator:
         scores, share = scores[is_defined].T, weight[is_defined] / weight[is_defined].sum()
         mean, count = scores @ share, is_defined.sum() / len(self.folds.ids)
         count = count if count > 1 else is_defined.sum()
-        with np.errstate(invalid="ignore", over="ignore"):
-            variance = (scores - mean[..., None]) ** 2 @ share / max(count - 1, 1)
-        return mean.T, np.sqrt(np.nan_to_num(variance.T, nan=np.inf, posinf=np.inf))
+        return mean.T, standard_error(scores, mean, share, max(count - 1, 1)).T
 
     def run(self, jobs: list[Job], grid: Grid) -> Candidate:
         """The first job is on all rows, and the others are the folds."""

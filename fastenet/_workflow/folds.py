@@ -1,5 +1,6 @@
 """Which rows each fold trains on and is scored on."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,47 +43,68 @@ def deal(
     return ids
 
 
+def _random_rounds(
+    request: Request, folds: Any, groups: Array | None, repeats: int, seed: Any
+) -> list[Array]:
+    count, has_weight, rng = integer(folds, "folds", 2), request.weights > 0, generator(seed)
+    units = has_weight.sum() if groups is None else np.unique(groups[has_weight]).size
+    if count > units:
+        what = "rows of positive weight" if groups is None else "fold_groups"
+        raise ValueError(f"folds={count} is more than the {units} {what}, so a fold would be empty")
+    return [deal(request, count, rng, groups) for _ in range(repeats)]
+
+
+def _is_pair(item: Any) -> bool:
+    return isinstance(item, list | tuple) and len(item) == 2 and np.ndim(item[0]) == 1
+
+
 def _splits(request: Request, folds: Any, groups: Array | None, repeats: int, seed: Any) -> Any:
-    n = request.weights.size
-    is_count = (
-        np.ndim(folds) == 0 and not hasattr(folds, "split") and not hasattr(folds, "__next__")
-        if not isinstance(folds, list | tuple)
-        else False
-    )
-    if repeats != 1 and not is_count:
+    """(train, test) pairs, from any form of `folds`."""
+    n, spec = request.weights.size, request.spec
+    if folds is None or np.isscalar(folds):
+        rounds = _random_rounds(request, folds, groups, repeats, seed)
+    elif repeats != 1:
         raise ValueError("repeats needs folds to be a count")
-    if hasattr(folds, "split") and not isinstance(folds, str):
-        strata = request.spec.family.strata(request.spec.y)
-        target = request.spec.y[0] if strata is None else strata
+    elif hasattr(folds, "split"):
+        strata = spec.family.strata(spec.y)
+        target = spec.y[0] if strata is None else strata
         return folds.split(np.empty((n, 1)), target, *([] if groups is None else [groups]))
-    if is_count:
-        count, has_weight = integer(folds, "folds", 2), request.weights > 0
-        units = has_weight.sum() if groups is None else np.unique(groups[has_weight]).size
-        if count > units:
-            what = "rows of positive weight" if groups is None else "fold_groups"
-            raise ValueError(
-                f"folds={count} is more than the {units} {what}, so a fold would be empty"
-            )
-        rng = generator(seed)
-        rounds = [deal(request, count, rng, groups) for _ in range(repeats)]
+    elif groups is not None:
+        raise ValueError("fold_groups needs folds to be a count or a splitter")
+    elif isinstance(folds, Iterator) or (
+        isinstance(folds, list | tuple) and all(map(_is_pair, folds))
+    ):
+        return folds
     else:
-        if groups is not None:
-            raise ValueError("fold_groups needs folds to be a count or a splitter")
-        folds = list(folds) if hasattr(folds, "__next__") else folds
-        if isinstance(folds, list | tuple) and all(
-            isinstance(each, tuple) and len(each) == 2 for each in folds
-        ):
-            return folds
-        is_repeated = np.ndim(folds) == 2 and np.shape(folds)[1] == n
-        rounds = [
-            request.X.labels_per_row(each, "folds")[1]
-            for each in (folds if is_repeated else [folds])
-        ]
+        rows = folds if np.ndim(folds) == 2 and np.shape(folds)[1] == n else [folds]
+        rounds = [request.X.labels_per_row(each, "folds")[1] for each in rows]
     return ((ids != f, ids == f) for ids in rounds for f in range(ids.max() + 1))
 
 
+def _checked(request: Request, fold: int, train: Any, test: Any) -> tuple[Array, Array]:
+    """How often each row is trained on, and the test rows."""
+    rows, spec = np.arange(request.weights.size), request.spec
+    try:
+        counts, test = np.bincount(rows[train], minlength=rows.size), rows[test]
+    except IndexError as error:
+        raise ValueError(f"Fold {fold} must list rows of X: {error}") from None
+    weights = request.weights * counts
+    if not (weights.any() and request.weights[test].any()):
+        part = "test" if weights.any() else "training"
+        raise ValueError(f"Fold {fold} has no {part} rows of positive weight; check folds")
+    try:
+        if spec.family.is_classifier and spec.family.is_multiple:
+            assert request.classes is not None
+            for label in request.classes[spec.y @ weights == 0].tolist():
+                raise ValueError(f"y has no row of the class {label!r}")
+        spec.family.check(spec.y, weights)
+    except ValueError as error:
+        raise ValueError(f"In the training rows of fold {fold}, {error}") from None
+    return counts, test
+
+
 def make_folds(request: Request, folds: Any, fold_groups: Any, repeats: int, seed: Any) -> Folds:
-    n, rows = request.weights.size, np.arange(request.weights.size)
+    n = request.weights.size
     groups = (
         None if fold_groups is None else request.X.labels_per_row(fold_groups, "fold_groups")[1]
     )
@@ -91,15 +113,7 @@ def make_folds(request: Request, folds: Any, fold_groups: Any, repeats: int, see
         _splits(request, folds, groups, integer(repeats, "repeats", 1), seed)
     ):
         request.runtime.require(32.0 * n * (f + 1), f"Keeping {f + 1:,} folds", "use fewer folds")
-        train, test = np.bincount(rows[train], minlength=n), rows[test]
-        weights = request.weights * train
-        if not (weights.any() and request.weights[test].any()):
-            part = "test" if weights.any() else "training"
-            raise ValueError(f"Fold {f} has no {part} rows of positive weight; check folds")
-        try:
-            request.spec.family.check(request.spec.y, weights)
-        except ValueError as error:
-            raise ValueError(f"In the training rows of fold {f}, {error}") from None
+        train, test = _checked(request, f, train, test)
         if (ids[-1][test] >= 0).any():
             ids.append(np.full(n, -1))
         ids[-1][test] = ids[-1].max() + 1

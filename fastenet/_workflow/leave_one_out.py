@@ -11,7 +11,7 @@ from .._kernels.compiler import Array
 from .._results.selection import Curve, LeaveOneOut
 from .._solver.leverage import leverages
 from .._solver.solution import linear_predictor, to_solution
-from .metrics import row_deviance
+from .metrics import row_deviance, standard_error
 from .session import opened
 
 # Past this share of the rows in degrees of freedom, leaving out a row changes the active set too
@@ -52,8 +52,7 @@ def leave_one_out(X: Any, y: ArrayLike, **options: Unpack[Options]) -> LeaveOneO
         ]
     deviance, share = _held_out_deviance(request, eta, leverage, rows), problem.weights[rows]
     mean = deviance @ share
-    with np.errstate(over="ignore", invalid="ignore"):
-        se = np.sqrt((deviance - mean[:, None]) ** 2 @ share / (rows.size - 1))
+    se = standard_error(deviance, mean, share, rows.size - 1)
     # A fixed set of columns, as in ridge, needs no approximation.
     most = _SATURATED if family.is_quadratic else _SATURATED_WITH_LINK
     limit = most * rows.size if request.spec.l1_ratio > 0 else rows.size - 1e-6

@@ -38,6 +38,15 @@ def row_deviance(request: Request, eta: Array, rows: Any) -> Array:
     return np.nan_to_num(deviance, nan=np.inf, posinf=np.inf)
 
 
+@np.errstate(invalid="ignore")
+def standard_error(scores: Array, mean: Array, share: Array, divisor: float) -> Array:
+    """Over the last axis. Scores are squares already, so they are scaled before squaring."""
+    deviations = scores - mean[..., None]
+    size = np.abs(deviations).max(axis=-1) + 1e-300
+    error = size * np.sqrt((deviations / size[..., None]) ** 2 @ share / divisor)
+    return np.nan_to_num(error, nan=np.inf, posinf=np.inf)
+
+
 def _auc(y: Array, eta: Array, weights: Array) -> float:
     ranks = np.unique(eta, return_inverse=True)[1]
     cases, controls = np.bincount(ranks, weights * y), np.bincount(ranks, weights * (1 - y))

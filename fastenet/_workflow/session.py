@@ -126,8 +126,9 @@ def opened(request: Request) -> Iterator[Session]:
         )
     if session.separated:
         faults.append(
-            f"At lambda {max(session.separated):.4g} the active columns separate the outcomes, so "
-            "the refit has no finite optimum. Such refits stop early, and have unique=False."
+            f"At lambda {max(session.separated):.4g}, columns without penalty (refitted, or with "
+            "penalty_factor 0) separate some outcomes, so their coefficients have no finite "
+            "optimum. Such fits stop early, and have unique=False."
         )
     if faults:
         warn(" ".join(faults), ConvergenceWarning)

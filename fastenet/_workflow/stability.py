@@ -14,10 +14,10 @@ from .._results.selection import StabilitySelection
 from .._solver.path import Grid, Trace
 from .._solver.solution import to_solution, widen
 from .folds import generator, make_folds
-from .session import opened
+from .session import opened, warn
 
 _AT_ONCE = 20  # half-samples whose moments are held together
-_GRID = Grid(None, 42, 1e-3)
+_GRID = Grid(None, 96, 1e-7)  # each path ends long before, once q columns are in
 
 
 def _first_to_enter(trace: Trace, groups: Array, is_penalized: Array, q: int) -> Array:
@@ -61,15 +61,14 @@ def stability_selection(
     groups = np.arange(request.X.data.shape[1]) if spec.groups is None else spec.groups
     is_penalized = (spec.penalty_factor > 0) & np.isfinite(spec.penalty_factor)
     p = int(is_penalized.sum())
-    if q is None:
-        q = max(
-            min(
-                math.isqrt(int((2 * threshold - 1) * p)),
-                int(np.count_nonzero(request.weights)) // 4,
-            ),
-            1,
-        )
-    q = integer(q, "q", 1)
+    most = min(
+        math.isqrt(int((2 * threshold - 1) * p)), int(np.count_nonzero(request.weights)) // 4
+    )
+    is_default, q = q is None, max(most, 1) if q is None else integer(q, "q", 1)
+    if q > p:
+        raise ValueError(f"q must be at most the {p} penalized columns or groups; got {q}")
+    affordable = int(request.runtime.memory_budget / (16 * groups.size)) - 1
+    at_once = max(min(_AT_ONCE, affordable), 1)
     halves = make_folds(request, 2, fold_groups, n_subsamples // 2, rng).train
     counts = np.zeros(is_penalized.size)
     with opened(request) as session:
@@ -79,12 +78,18 @@ def stability_selection(
             return _first_to_enter(trace, groups, is_penalized, q)
 
         half_spec = replace(spec, enough_units=q + int((spec.penalty_factor == 0).sum()))
-        for start in range(0, n_subsamples, _AT_ONCE):
-            samples = session.samples(_GRID, halves[start : start + _AT_ONCE])[1:]
+        for start in range(0, n_subsamples, at_once):
+            samples = session.samples(_GRID, halves[start : start + at_once])[1:]
             for chosen in session.engine.solve(
                 [(half_spec, each) for each in samples], _GRID, finish
             ):
                 counts[chosen] += 1
+        if is_default and np.count_nonzero(counts) <= 2 * q + 1 < p:
+            warn(
+                f"The same few columns fill all q={q} places in every half-sample, so more may "
+                "matter. Try a larger q, at the price of a weaker bound.",
+                UserWarning,
+            )
         frequency = np.where(spec.penalty_factor == 0, 1.0, counts / n_subsamples)[groups]
         bound = q * q / ((2 * threshold - 1) * p)
         setup = session.setup(spec, np.zeros(groups.size))

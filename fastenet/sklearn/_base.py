@@ -21,7 +21,7 @@ from .._workflow.cross_validation import Validator
 from .._workflow.folds import make_folds
 from .._workflow.metrics import choose_metric
 from .._workflow.session import Session
-from ._parameters import InvalidParameterError, check_parameters, to_grid
+from ._parameters import InvalidParameterError, by_position, check_parameters, to_grid
 from ._solve import Fitted, make_request, solve
 
 # The solver reads any dtype and order in place, and finds NaN in its own first pass.
@@ -49,6 +49,7 @@ class Base(BaseEstimator):
 
     def _checked(self, X: Any, y: Any, **y_checks: bool) -> tuple[Any, Array]:
         check_parameters(vars(self), type(self).__name__)
+        self._factor = by_position(self.penalty_factor, getattr(X, "columns", None))
         if _is_plain(X) and _is_plain(y) and X.ndim == 2 and y.shape == X.shape[:1]:
             # There is nothing to convert, and the full checks take longer than a small fit.
             self.__dict__.pop("feature_names_in_", None)
@@ -62,14 +63,7 @@ class Base(BaseEstimator):
         return X, y
 
     def _parameters(self, **changes: Any) -> dict[str, Any]:
-        """With penalty factors that were given by column name put in order."""
-        parameters, factor = vars(self) | changes, self.penalty_factor
-        if hasattr(factor, "keys") and hasattr(self, "feature_names_in_"):
-            place = {name: j for j, name in enumerate(self.feature_names_in_)}
-            parameters["penalty_factor"] = {
-                place.get(key, key): value for key, value in factor.items()
-            }
-        return parameters
+        return vars(self) | {"penalty_factor": self._factor} | changes
 
     def _fit_one(
         self, X: Any, y: Any, weight: Any, family: str, guess: Array | None = None, **changes: Any
@@ -178,7 +172,7 @@ class Search(Base):
         if hasattr(self, "l1_ratio"):
             self.l1_ratio_ = best.l1_ratio
         fitted = self._fit_one(X, y, weight, family, alpha=self.alpha_, l1_ratio=best.l1_ratio)
-        return fitted, np.squeeze(scores.transpose(0, 2, 1))
+        return fitted, np.squeeze(scores.transpose(0, 2, 1)).astype(result_dtype(X))
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Route metadata to the splitter."""

@@ -34,6 +34,8 @@ class _Classifier(ClassifierMixin, Base):
                 self.class_weight, classes=self.classes_, y=y, sample_weight=weight
             )
             weight = by_class[codes] * (1.0 if weight is None else weight)
+        if weight is not None and weight.any() and self.classes_.size > 2:
+            self.classes_ = self.classes_[np.bincount(codes, weight) > 0]
         return X, codes, weight, "multinomial" if self.classes_.size > 2 else "binomial"
 
     def _store(self, fitted: Fitted, X: Any) -> Self:

@@ -11,6 +11,7 @@ from sklearn.utils import check_scalar
 from .._inputs.options import choice, flag, integer, number, shares
 from .._inputs.request import read_lambdas
 from .._solver.path import Grid
+from .._solver.tracer import LEAST_MIXING
 
 
 class InvalidParameterError(ValueError, TypeError):
@@ -78,4 +79,16 @@ def to_grid(alphas: Any, eps: float, l1_ratio: float) -> Grid:
         return Grid.of(read_lambdas(alphas))
     if l1_ratio == 0:
         raise ValueError("There is no automatic grid for l1_ratio=0, so pass a list as alphas")
-    return Grid(None, int(alphas), eps, if_nothing_enters=1e-15)
+    return Grid(
+        None, int(alphas), eps, lift=max(LEAST_MIXING / l1_ratio, 1.0), if_nothing_enters=1e-15
+    )
+
+
+def by_position(factor: Any, columns: Any) -> Any:
+    """Penalty factors by name must be placed before scikit-learn's checks drop a frame's names."""
+    if columns is None or not hasattr(factor, "keys"):
+        return factor
+    place = {name: j for j, name in enumerate(columns)}
+    for key in set(factor.keys()) - place.keys():
+        raise ValueError(f"penalty_factor names {key!r}, which is not a column of X")
+    return {place[key]: value for key, value in factor.items()}

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-import numpy as np
 from sklearn.utils import check_array
 
+from .._inputs import arrays
 from ._base import X_CHECKS, result_dtype
-from ._parameters import check_parameters, to_grid
+from ._parameters import by_position, check_parameters, to_grid
 from ._solve import make_request, solve
 
 _SOLVER_PARAMETERS = {
@@ -63,13 +63,16 @@ def enet_path(
         "precompute": precompute,
     }
     check_parameters(parameters, "enet_path")
+    parameters["penalty_factor"] = by_position(
+        parameters["penalty_factor"], getattr(X, "columns", None)
+    )
     X, y = check_array(X, **X_CHECKS), check_array(y, accept_sparse=True, ensure_2d=False)
     y = y.toarray() if hasattr(y, "toarray") else y
     if y.ndim > 1 and positive:
         raise ValueError("positive=True is not allowed for multi-output (y.ndim != 1)")
     family = "gaussian" if y.ndim == 1 else "multigaussian"
     request = make_request(X, y, parameters, parameters["sample_weight"], family=family)
-    guess = None if coef_init is None else np.asarray(coef_init, float)
+    guess = None if coef_init is None else arrays.finite(coef_init, "coef_init")
     fitted = solve(request, to_grid(alphas, eps, l1_ratio), parameters["tol"], guess)
     coefs = fitted.coef.transpose(1, 2, 0).astype(result_dtype(X), copy=False)
     result = fitted.alphas, coefs[0] if y.ndim == 1 else coefs, fitted.gaps

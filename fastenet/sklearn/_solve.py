@@ -72,9 +72,11 @@ def solve(request: Request, grid: Grid, tol: float, guess: Array | None = None) 
             f"or tol, or alpha. {name}: {worst:.3e}, tolerance: {allowed:.3e}",
             ConvergenceWarning,
         )
+    if not trace.separated and any(not each.violation <= request.spec.tol for each in trace.refits):
+        warn("The refit did not converge.", ConvergenceWarning)
     if trace.separated:
         warn(
-            "The active columns separate the classes, so the refit stopped early.",
+            "Columns without penalty separate the classes, so their fit stopped early.",
             ConvergenceWarning,
         )
     coef, intercept = to_dense(trace, trace.refits or points)

@@ -19,6 +19,7 @@ def adelie(X, y, lambdas, task, threads):
     import adelie as ad
 
     family = task["family"]
+    X = ad.matrix.sparse(X, n_threads=threads) if sparse.issparse(X) else X
     if family == "cox":
         glm = ad.glm.cox(np.zeros(len(y)), y[:, 0].copy(), y[:, 1].copy())
     elif family == "multinomial":
