@@ -241,7 +241,7 @@ def _sweep(
             is_copy = False
             for t in moved[: count if penalty.l2[s] == 0.0 else 0]:
                 is_copy |= gram[s, t] ** 2 > (1 - 1e-12) * gram[s, s] * gram[t, t]
-            if not is_copy and penalty.update(quadratic, unsigned(s), lam, coef, floor) > floor:
+            if not is_copy and penalty.update(quadratic, unsigned(s), lam, coef, floor) > 0.0:
                 moved[count] = s
                 count += 1
 

@@ -30,7 +30,10 @@ class Coordinates(NamedTuple):
 
     @method
     def update(self, quadratic: Quadratic, s: int, lam: float, coef: Array, floor: float) -> float:
-        """Minimize over slot s if its violation, which is returned, exceeds `floor`."""
+        """Minimize over slot s if its violation, which is returned, exceeds `floor`.
+
+        Momentum may leave a speck on the wrong side of zero. That counts only as far as it moves.
+        """
         old, slope = coef[s], quadratic.slope(s)
         violation = distance(self, s, lam, old, slope)
         if violation > floor or not self.lower[s] <= old <= self.upper[s]:  # momentum overshoots
@@ -40,6 +43,8 @@ class Coordinates(NamedTuple):
             new = shrunk / max(curvature + lam * self.l2[s], 1e-300)
             coef[s] = min(max(new, self.lower[s]), self.upper[s])
             quadratic.move(s, coef[s] - old)
+            if coef[s] * old <= 0.0 and lam * self.l1[s] > 0.0:
+                violation = min(violation, abs(coef[s] - old) * (curvature / lam + self.l2[s]) / self.l1[s])
         return violation
 
 
