@@ -120,7 +120,10 @@ def _finish(parts: list[Any], job: _Parcel) -> Any:
 
 
 def _read_columns(block: Array, rows: slice, _: Any, indices: Array) -> Array:
-    return block.T[indices] if block.flags.f_contiguous else block.take(indices, axis=1).T
+    if block.flags.f_contiguous:
+        return block.T[indices]
+    bands = range(0, len(block), 64)  # transposed within the cache
+    return np.concatenate([block[i : i + 64].take(indices, axis=1).T.copy() for i in bands], axis=1)
 
 
 def _join_rows(first: Array, second: Array) -> Array:

@@ -44,7 +44,9 @@ class Coordinates(NamedTuple):
             coef[s] = min(max(new, self.lower[s]), self.upper[s])
             quadratic.move(s, coef[s] - old)
             if coef[s] * old <= 0.0 and lam * self.l1[s] > 0.0:
-                violation = min(violation, abs(coef[s] - old) * (curvature / lam + self.l2[s]) / self.l1[s])
+                violation = min(
+                    violation, abs(coef[s] - old) * (curvature / lam + self.l2[s]) / self.l1[s]
+                )
         return violation
 
 

@@ -1,6 +1,6 @@
 """Columns out of a row-major X."""
 
-from .compiler import Array, job, kernel, unsigned
+from .compiler import Array, job, kernel, signed, unsigned
 from .lanes import prefetch, transpose_8
 from .team import in_parallel
 
@@ -22,14 +22,15 @@ def transpose(X: Array, first: int, out: Array) -> None:
 
 @job
 def _gather(X: Array, indices: Array, out: Array, start: int, stop: int) -> None:
+    """Eight rows at a time, so that each column's writes fill a cache line."""
     n, p = X.shape
-    for first in range(0, indices.size, 128):  # few enough for their cache lines to stay put
-        some = indices[first : first + 128]
-        ahead = 1 + 32 // some.size
-        for i in range(8 * start, min(8 * stop, n)):
-            for k in range(some.size):
-                prefetch(X, (i + ahead) * p + some[k])
-                out[first + k, i] = X[i, unsigned(some[k])]
+    ahead = 8 * (1 + 4 // max(indices.size, 1))
+    for i in range(8 * start, min(8 * stop, n), 8):
+        for k in range(indices.size):
+            j, target = unsigned(indices[k]), out[k]
+            for row in range(unsigned(i), unsigned(min(i + 8, n))):
+                prefetch(X, (signed(row) + ahead) * p + indices[k])
+                target[row] = X[row, j]
 
 
 @kernel

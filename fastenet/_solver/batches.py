@@ -13,7 +13,7 @@ from .path import Grid, Trace, solve_path
 from .problem import Point, Problem, Sample, Specification
 from .tracer import Tracer
 
-_CAUTION = 3.0  # standard errors of a new gradient, by which solving ahead keeps clear of a miss
+_CAUTION = 2.5  # standard errors of a new gradient, by which solving ahead keeps clear of a miss
 
 
 class _Follower:

@@ -18,7 +18,7 @@ class Candidates:
         n, p = blocks.shape
         self.column_bytes = n * blocks.dtype.itemsize
         affordable = int(blocks.runtime.memory_budget / 16 // self.column_bytes)
-        self.usual = min(affordable, max(p // 14, 256))
+        self.usual = min(affordable, max(p // 20, 256))
         self.columns, self.values = np.empty(0, np.int64), np.empty((0, n), blocks.dtype)
 
     def choose(self, is_needed: Array, priority: Array | None) -> None:

@@ -8,9 +8,9 @@ import numpy as np
 from .._kernels.compiler import Array
 from .budget import spend_budget
 from .knots import trace_knots
-from .ridge import is_wide_ridge, wide_ridge
 from .problem import Point, Problem
 from .refit import Refitter, refit_from_factor
+from .ridge import is_wide_ridge, wide_ridge
 from .tracer import Tracer
 
 _FEW_COLUMNS = 32  # which are solved sooner than a way down to their lambda is found

@@ -129,7 +129,7 @@ class WholeGramFit(QuadraticFit):
         rows = self.model.minimize_run(
             penalty, lambdas[lambdas * tol > self.rounding_level], tol * _SPARE
         )
-        used = rows[:, :-2].any(axis=0).nonzero()[0]
+        used = np.flatnonzero(rows[:, :-2].any(axis=0))
         lambdas, coefs, alignments = lambdas[: len(rows)], rows[:, used], rows[:, -1]
         losses = self.null.loss - 0.5 * (coefs @ self._linear[used] + alignments)
         violations, variables = rows[:, -2] + self._rounding(lambdas), self.work.variables[used]

@@ -148,10 +148,12 @@ class Tracer:
 
     def _walk(self, lam: float, most_steps: float) -> int:
         """Approach a far lambda in even steps, and return their number."""
-        if self.screen is not None and self.problem.design.entries_per_column > self.problem.p:
+        is_tall = self.problem.design.entries_per_column > 4 * self.problem.p
+        if self.screen is not None and is_tall:
             self.screen.foresee(lam * self.spec.l1_ratio)
+        stride = _LONGEST_STRIDE ** (3 if is_tall else 1)  # well conditioned, but costly to read
         distance = math.log(lam / self.lam)
-        count = int(min(math.ceil(distance / math.log(_LONGEST_STRIDE)), most_steps))
+        count = int(min(math.ceil(distance / math.log(stride)), most_steps))
         for step in range(count):
             between = self.lam * math.exp(distance * step / count)
             self._pass_through(between, between * math.exp(distance / count))
