@@ -17,7 +17,8 @@ if (task$family == "cox") y <- survival::Surv(y[, 1], y[, 2])
 glmnet.control(fdev = 0, devmax = 1)
 arguments <- list(x = quote(x), y = quote(y), family = family, alpha = as.numeric(task$l1_ratio),
                   lambda = read("lambdas"), standardize = task$call == "cv", cox.ties = "efron",
-                  control = list(thresh = as.numeric(task$thresh), maxit = 1e7))
+                  control = list(thresh = as.numeric(task$thresh)))
+if (as.numeric(task$thresh) < 1e-7) arguments$control$maxit <- 1e7
 if (task$call == "cv") arguments$foldid <- 1 + (seq_len(n) - 1) %% 10
 if (task$call == "refit") arguments$relax <- TRUE
 
