@@ -120,11 +120,8 @@ def test_the_bounds_never_hide_a_violator(seed, n, dtype, centred, tails, step):
     for _ in range(6):
         residual = 0.9 * residual + step * rng.standard_normal(n) * sample.weights
         gradient = residual @ Z
-        scores = (
-            np.abs(gradient)
-            / np.maximum(instance.penalty.weight, 1e-300)
-            * instance.penalty.eligible
-        )
+        weight = instance.penalty.weight  # zero for a column that is never screened
+        scores = np.abs(gradient) / np.where(weight > 0, weight, np.inf)
         level = scores.max() * rng.choice([0.999999, 1.000001, 1.5]) or 1.0
         found = screen.violation(residual[None], level, level, np.inf)
         assert found == pytest.approx(max(scores.max() / level - 1, 0), abs=1e-8)

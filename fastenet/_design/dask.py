@@ -34,9 +34,7 @@ class DaskBlocks(Blocks):
         self.runtime.advance(0)
         with warnings.catch_warnings():  # residuals ride in the graph, to outlive any worker
             warnings.filterwarnings("ignore", "Sending large graph")
-            return list(
-                dask.compute(*tasks, num_workers=self.runtime.n_threads, optimize_graph=False)
-            )
+            return list(dask.compute(*tasks, num_workers=self.runtime.n_threads))
 
     def _visit(self, task: Strip, shared: Any, owns: dict[int, Any]) -> list[Any]:
         from dask import delayed
