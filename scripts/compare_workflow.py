@@ -34,6 +34,7 @@ def estimators():
     wider = problems.synthetic(500, 20_000)
     calls = [
         ("`LassoCV`", wide, lambda m, X, y: m.LassoCV().fit(X, y)),
+        ("`LassoCV`", wider, lambda m, X, y: m.LassoCV().fit(X, y)),
         ("`lasso_path`", wide, lambda m, X, y: m.lasso_path(X, y)),
         ("`lasso_path`", wider, lambda m, X, y: m.lasso_path(X, y)),
     ]

@@ -33,6 +33,7 @@ def main():
     X, y = genes.drop(columns=target), genes[target]
     print("The first fit compiles the solver, once for each installation ...", flush=True)
     print(f"... {timed(fe.cross_validate, X, y, 2, refit=True)[1]:.1f} s")
+    fe.fit_path(np.ascontiguousarray(X), y)  # row-major input has a few kernels of its own
     report("NCI60, the most variable gene from all the others", X, y)
 
     rng = np.random.default_rng(0)

@@ -29,7 +29,7 @@ CALLS = {
     ),
     "loo": lambda: fe.leave_one_out(FRAME, y),
     "criteria": lambda: fe.information_criteria(FRAME, y),
-    "stability": lambda: fe.stability_selection(FRAME, y, n_subsamples=10),
+    "stability": lambda: fe.stability_selection(FRAME, y, n_subsamples=10, q=2),
     "validation": lambda: fe.validate(fe.fit(X, y, 0.1), X, y),
 }
 
