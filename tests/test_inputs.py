@@ -119,11 +119,9 @@ def test_rescaling(shape, storage, factor):
     X, y = problem(*shape)
     plain, scale = fe.fit(X, y, 0.1), np.where(np.arange(shape[1]) == 1, factor, 1)
     assert_allclose(fe.fit(storage(X * scale), y, 0.1).coef * scale, plain.coef, atol=1e-9)
-    assert (
-        fe.fit(storage(X * scale), y, 0.1, standardize=False, l1_ratio=0.5).kkt_violation < 1e-4
-        if factor < 1e10
-        else True
-    )
+    if factor < 1e10:
+        model = fe.fit(storage(X * scale), y, 0.1, standardize=False, l1_ratio=0.5)
+        assert model.kkt_violation < 1e-4
     if 1e-10 < factor < 1e10:
         assert_allclose(
             fe.fit(storage(X), y * factor, 0.1 * factor).coef / factor, plain.coef, atol=1e-9

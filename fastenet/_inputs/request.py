@@ -42,8 +42,7 @@ class Request:
             return self._knots(lambdas, {spec.l1_ratio, *l1_ratios})
         if lambdas is not None:
             return Grid.of(read_lambdas(lambdas))
-        is_penalized = (spec.penalty_factor > 0) & np.isfinite(spec.penalty_factor)
-        if not is_penalized.any():
+        if not spec.is_penalized.any():
             raise ValueError(
                 "No column is penalized, as every penalty_factor is 0 or inf, so there is no "
                 "lambda at which a grid could start. Pass lambdas, or call fit with lam=0."

@@ -41,6 +41,16 @@ class Specification:
         return self.groups is not None or (self.family.joins_responses and self.n_responses > 1)
 
     @property
+    def group_of(self) -> Array:
+        """Each column's place in `penalty_factor`."""
+        return np.arange(self.lower.size) if self.groups is None else self.groups
+
+    @property
+    def is_penalized(self) -> Array:
+        """For each entry of `penalty_factor`: neither free nor left out."""
+        return (self.penalty_factor > 0) & np.isfinite(self.penalty_factor)
+
+    @property
     def column_factor(self) -> Array:
         return self.penalty_factor if self.groups is None else self.penalty_factor[self.groups]
 
@@ -104,7 +114,7 @@ class Problem:
         spec, responses = self.spec, self.n_responses
         norm = self.deviation if self.is_centred else np.hypot(self.mean, self.deviation)
         user_scale = self.deviation if spec.standardize else np.ones(self.p)
-        groups = np.arange(self.p) if spec.groups is None else spec.groups
+        groups = spec.group_of
         factor = spec.penalty_factor
         self.usable = (norm > 0) & np.isfinite(factor[groups])
         scale = np.where(self.usable, norm, np.inf)

@@ -20,8 +20,6 @@ _SPARE = 1 - 1e-5  # leaves room under `tol` for the allowance for rounding
 class QuadraticFit(Restricted):
     """`y` and the columns are centred already, so the intercept stays at zero."""
 
-    has_whole_gram = False
-
     def _fit_null(self) -> float:
         self._eta = self._earlier_eta = np.zeros(self.problem.y.shape)
         return float(np.sqrt(2 * self.loss.value(self._eta)))
@@ -54,7 +52,7 @@ class QuadraticFit(Restricted):
         if has_newton and lam * tol > self.rounding_level:
             self._eta = self._residual = None
             return self.model.minimize(self.slot_penalty, lam, tol * _SPARE) + self._rounding(lam)
-        if not (has_newton or self.has_whole_gram):
+        if not has_newton:
             self._extrapolate(lam)
         aim, violation = tol if has_newton else 1.2 * tol, np.inf  # sweeps overrate the violation
         for _ in range(3 if has_newton else 12):
@@ -85,7 +83,6 @@ class QuadraticFit(Restricted):
 class WholeGramFit(QuadraticFit):
     """With every column in the working set from one BLAS product, after which X is left alone."""
 
-    has_whole_gram = True
     model: GramModel
 
     def admit(self, units: Array) -> None:
@@ -109,6 +106,9 @@ class WholeGramFit(QuadraticFit):
             )
         self.model.adopt(gram)
         work.gradient[:] = self._linear
+
+    def _extrapolate(self, lam: float) -> None:
+        """Judging a guess would read X."""
 
     def _block_hessians(self, slots: Array) -> Array:
         return self.model.gram[slots[:, :, None], slots[:, None, :]]

@@ -43,8 +43,7 @@ def information_criteria(
         )
     if family.ignores_shift:  # events are what informs a partial likelihood
         n = max(rows * float(trace.problem.weights @ spec.y[1]), 2.0)
-    is_penalized = (spec.penalty_factor > 0) & np.isfinite(spec.penalty_factor)
-    unit_of = np.arange(is_penalized.size) if spec.groups is None else spec.groups
+    is_penalized, unit_of = spec.is_penalized, spec.group_of
     p, active = (
         is_penalized.sum(),
         np.array([is_penalized[np.unique(unit_of[m.active])].sum() for m in path]),

@@ -58,8 +58,7 @@ def stability_selection(
     if spec.l1_ratio == 0:
         raise ValueError("l1_ratio must be above 0, as ridge selects nothing")
     request.grid()
-    groups = np.arange(request.X.data.shape[1]) if spec.groups is None else spec.groups
-    is_penalized = (spec.penalty_factor > 0) & np.isfinite(spec.penalty_factor)
+    groups, is_penalized = spec.group_of, spec.is_penalized
     p = int(is_penalized.sum())
     most = min(
         math.isqrt(int((2 * threshold - 1) * p)), int(np.count_nonzero(request.weights)) // 4
