@@ -12,13 +12,13 @@ from ._results.selection import (
     StabilitySelection,
 )
 from ._results.table import Table
+from ._runtime.warnings import ConvergenceWarning, DataWarning, GridWarning
 from ._validation.validate import Validation, validate
 from ._workflow.adaptive import adaptive_lasso
 from ._workflow.criteria import information_criteria
-from ._workflow.cross_validation import GridWarning, cross_validate
+from ._workflow.cross_validation import cross_validate
 from ._workflow.fitting import fit, fit_path
 from ._workflow.leave_one_out import leave_one_out
-from ._workflow.session import ConvergenceWarning
 from ._workflow.stability import stability_selection
 
 __version__ = "0.1.0"
@@ -26,6 +26,7 @@ __all__ = [
     "ConvergenceWarning",
     "CrossValidation",
     "Curve",
+    "DataWarning",
     "GridWarning",
     "InformationCriteria",
     "LeaveOneOut",

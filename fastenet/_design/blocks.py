@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._kernels.compiler import Array
-from .._runtime import Runtime
+from .._runtime.runtime import Runtime
+from .._typing import Array
 from .dense import partial_moments
 from .protocol import Moments, merge_moments
 

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._kernels.compiler import Array
-from .._runtime import Runtime
+from .._runtime import blas
+from .._runtime.runtime import Runtime
+from .._typing import Array
 from .blocks import BLOCK_BYTES, Blocks, Strip, runs
 
 
@@ -108,7 +109,8 @@ def _read(block: Any, rows: slice, shared: _Parcel, job: _Parcel, is_whole: bool
         raise TypeError(
             f"X is declared as {shared.dtype}, but a block at row {rows.start} is {block.dtype}"
         )
-    result = task.read(_dense(block), rows, shared.value, own)
+    with blas.one_thread():
+        result = task.read(_dense(block), rows, shared.value, own)
     return task.finish(result, own) if is_whole else result
 
 

@@ -7,12 +7,12 @@ from collections.abc import Callable
 import numpy as np
 
 from .._kernels.columns import cross
-from .._kernels.compiler import Array
 from .._kernels.dense_columns import DenseColumns, standardize
 from .._kernels.moments import dense_moments
 from .._kernels.sketch import FromSketch, Sketch, quantize
 from .._kernels.transpose import hold, transpose
-from .._runtime import ALONE, Runtime
+from .._runtime.runtime import ALONE, Runtime
+from .._typing import Array
 from .packed import PackedColumns
 from .protocol import Design, Moments, Scaling, aligned_zeros, merge_moments, padded
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .._kernels.compiler import Array
-from .._runtime import Runtime
+from .._runtime.runtime import Runtime
+from .._typing import Array
 from .blocks import BLOCK_BYTES, Blocks, Strip, runs
 
 _RUN_BYTES = 2**14  # the least that is read from a file in one piece

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .._kernels.compiler import Array
 from .._kernels.dense_columns import DenseColumns
+from .._typing import Array
 from .protocol import Design, Scaling, aligned_zeros
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._kernels.compiler import Array
+from .._typing import Array
 from .blocks import Blocks
 
 _ENTRIES_AT_ONCE = 2**19

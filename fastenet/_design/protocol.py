@@ -8,9 +8,9 @@ import numpy as np
 
 from .._kernels import columns as kernels
 from .._kernels.columns import Columns
-from .._kernels.compiler import Array
 from .._kernels.sketch import Estimator
-from .._runtime import Runtime
+from .._runtime.runtime import Runtime
+from .._typing import Array
 
 
 def padded(size: int) -> int:

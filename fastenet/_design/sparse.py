@@ -3,11 +3,11 @@
 import numpy as np
 from scipy import sparse
 
-from .._kernels.compiler import Array
 from .._kernels.moments import sparse_moments
 from .._kernels.sketch import Exactly
 from .._kernels.sparse_columns import SparseColumns
-from .._runtime import Runtime
+from .._runtime.runtime import Runtime
+from .._typing import Array
 from .protocol import Design, Moments, Scaling, padded
 
 _FAR_FROM_ZERO = 100.0  # deviations; implicit centring loses the square of this to cancellation

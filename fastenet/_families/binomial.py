@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import entr, expit, logit
 
-from .._kernels.compiler import Array
+from .._typing import Array
 from .protocol import Family, require
 
 

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import gammaln
 
 from .._kernels import risk_sets
-from .._kernels.compiler import Array
 from .._kernels.risk_sets import Blocks, RiskSets
+from .._typing import Array
 from .protocol import Curvature, Family, Loss, require
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._kernels.compiler import Array
+from .._typing import Array
 from .protocol import Curvature, Family, Loss, RowLoss
 
 

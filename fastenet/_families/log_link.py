@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.special import xlogy
 
-from .._kernels.compiler import Array
+from .._typing import Array
 from .protocol import Family, require
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._kernels.compiler import Array
+from .._typing import Array
 
 LARGEST = 1e153  # beyond this a square overflows
 

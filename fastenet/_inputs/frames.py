@@ -9,7 +9,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 
-from .._kernels.compiler import Array
+from .._typing import Array
 from . import arrays
 
 _TENSOR_TYPES = {

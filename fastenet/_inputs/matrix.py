@@ -11,8 +11,8 @@ from .._design.blocks import Blocks
 from .._design.dask import DaskBlocks, is_dask_array
 from .._design.dense import readable
 from .._design.mapped import MappedBlocks, is_large_map
-from .._kernels.compiler import Array
-from .._runtime import Runtime
+from .._runtime.runtime import Runtime
+from .._typing import Array
 from . import arrays
 from .frames import Encoding, encode, is_frame
 

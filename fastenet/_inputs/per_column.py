@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._kernels.compiler import Array
+from .._typing import Array
 from . import arrays
 from .matrix import Matrix
 

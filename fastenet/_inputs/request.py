@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from .._families.registry import find_family
-from .._kernels.compiler import Array
-from .._runtime import Runtime
+from .._runtime.runtime import Runtime
 from .._solver.path import Grid
 from .._solver.problem import Specification
+from .._typing import Array
 from . import arrays
 from .matrix import Matrix, read_matrix
 from .options import choice, flag, integer, number, refuse, with_defaults

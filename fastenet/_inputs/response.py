@@ -6,7 +6,7 @@ import numpy as np
 
 from .._families.cox import Cox
 from .._families.protocol import Family
-from .._kernels.compiler import Array
+from .._typing import Array
 from . import arrays
 from .frames import is_frame
 from .matrix import Matrix

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compiler import Array, helper, inlined, job, kernel, signed, unsigned
-from .lanes import WIDTH, load, splat, store, total
-from .team import SHARED, in_parallel
+from .._jit.compiler import helper, inlined, job, kernel, signed, unsigned
+from .._jit.lanes import WIDTH, load, splat, store, total
+from .._jit.team import SHARED, in_parallel
+from .._typing import Array
 
 # A dependent column's squared pivot is raised to this share of its own size, well clear of rounding
 # error. A Newton step then runs far along the null direction, until the line search drops a column.

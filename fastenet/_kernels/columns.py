@@ -3,10 +3,11 @@
 With K responses, variable v = k * p + j is column j in response k.
 """
 
-from .compiler import Array, job, kernel
+from .._jit.compiler import job, kernel
+from .._jit.team import in_parallel
+from .._typing import Array
 from .dense_columns import DenseColumns
 from .sparse_columns import SparseColumns
-from .team import in_parallel
 from .vectors import shift, sum_of
 
 Columns = DenseColumns | SparseColumns

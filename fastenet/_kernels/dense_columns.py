@@ -4,13 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compiler import Array, inlined, job, kernel, method
-from .lanes import prefetch
-from .team import in_parallel
+from .._jit.compiler import inlined, job, kernel, with_methods
+from .._jit.lanes import prefetch
+from .._jit.team import in_parallel
+from .._typing import Array
 
 _ROWS_IN_CACHE = 1024
 
 
+@with_methods
 class DenseColumns(NamedTuple):
     """Column j is `values[row_of[j]]`, in the dtype of X."""
 
@@ -22,7 +24,6 @@ class DenseColumns(NamedTuple):
     def take(self, indices: Array) -> "DenseColumns":
         return DenseColumns(*(each[indices] for each in self[:3]), self.values)  # type: ignore[call-arg]
 
-    @method
     def dot(self, j: int, vector: Array, total: float) -> float:
         """z_j . vector, given the sum of the vector."""
         x, center = self.values[self.row_of[j]], self.center[j]
@@ -31,7 +32,6 @@ class DenseColumns(NamedTuple):
             product += (x[i] - center) * vector[i]
         return product * self.inverse_scale[j]
 
-    @method
     def add(self, j: int, factor: float, weights: Array | None, vector: Array) -> float:
         """Add factor * weights * z_j, except for the multiple of `weights` that is returned."""
         x, center = self.values[self.row_of[j]], self.center[j]
@@ -40,7 +40,6 @@ class DenseColumns(NamedTuple):
             vector[i] += (x[i] - center) * (scaled if weights is None else scaled * weights[i])
         return 0.0
 
-    @method
     def dot_run(self, first: int, response: Array, vectors: Array, out: Array) -> None:
         """`dot` for up to four adjacent columns at once, which streams them faster."""
         last = first + out.size - 1
@@ -60,7 +59,6 @@ class DenseColumns(NamedTuple):
         for t in range(out.size):
             out[t] = (a, b, c, d)[t] * self.inverse_scale[first + t]
 
-    @method
     def add_run(
         self, first: int, response: Array, factors: Array, by: float, weights: Array, vectors: Array
     ) -> bool:
@@ -83,7 +81,6 @@ class DenseColumns(NamedTuple):
             vector[i] += weight[i] * change
         return True
 
-    @method
     def foresee(self, j: int) -> None:
         width = self.values.shape[1]
         for offset in range(
@@ -91,7 +88,6 @@ class DenseColumns(NamedTuple):
         ):
             prefetch(self.values, self.row_of[j] * width + offset)
 
-    @method
     def square(self, j: int, weights: Array, total: float) -> float:
         """weights . z_j^2, given the sum of the weights."""
         x, center, scale = self.values[self.row_of[j]], self.center[j], self.inverse_scale[j]
@@ -100,20 +96,17 @@ class DenseColumns(NamedTuple):
             result += weights[i] * ((x[i] - center) * scale) ** 2
         return result
 
-    @method
     def cross(self, indices: Array, vectors: Array, places: Array, out: Array) -> None:
         for start in range(0, vectors.shape[1], _ROWS_IN_CACHE):
             for first in range(0, indices.size, 4):
                 _cross_four(self, indices, first, start, vectors, places, out)
 
-    @method
     def combine(
         self, variables: Array, first: int, coef: Array, out: Array, mailbox: Array
     ) -> None:
         arguments, work = (self, variables, first, coef, out), -variables.size * out.size
         in_parallel(mailbox, _combine_rows, arguments, (out.size + 63) // 64, work)
 
-    @method
     def entries(self) -> float:
         return float(self.values.shape[1])
 

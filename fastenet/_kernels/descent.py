@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compiler import Array, helper, kernel, signed, unsigned
+from .._jit.compiler import helper, kernel, signed, unsigned
+from .._typing import Array
 from .penalty import Penalty
 from .quadratic import Quadratic
 from .vectors import copy

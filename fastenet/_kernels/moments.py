@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from .compiler import Array, helper, inlined, kernel
+from .._jit.compiler import helper, inlined, kernel
+from .._typing import Array
 from .vectors import sum_of
 
 

@@ -4,14 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._jit.compiler import helper, inlined, job, kernel, signed, unsigned
+from .._jit.lanes import from_bits, to_bits
+from .._jit.team import SHARED, in_parallel
+from .._typing import Array
 from . import cholesky
 from .cholesky import APPEND_BLOCK, Factor
-from .compiler import Array, helper, inlined, job, kernel, signed, unsigned
-from .lanes import from_bits, to_bits
 from .penalty import Coordinates, distance
 from .quadratic import Covariance
 from .screening import TIE
-from .team import SHARED, in_parallel
 from .vectors import copy
 
 _RIDGE_DRIFT = 1.5  # how far the factor's ridge term may be from the true one

@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compiler import Array, helper, kernel, method, signed, unsigned
+from .._jit.compiler import helper, kernel, signed, unsigned, with_methods
+from .._typing import Array
 from .quadratic import Quadratic
 
 
+@with_methods
 class Coordinates(NamedTuple):
     """lam * (l1 |b| + l2 b^2 / 2) on lower <= b <= upper, for each slot."""
 
@@ -20,15 +22,12 @@ class Coordinates(NamedTuple):
     upper: Array
     stand_in: float
 
-    @method
     def first_slot(self, s: int) -> int:
         return s
 
-    @method
     def violation(self, quadratic: Quadratic, s: int, lam: float, coef: Array) -> float:
         return distance(self, s, lam, coef[s], quadratic.slope(s))
 
-    @method
     def update(self, quadratic: Quadratic, s: int, lam: float, coef: Array, floor: float) -> float:
         """Minimize over slot s if its violation, which is returned, exceeds `floor`.
 
@@ -60,6 +59,7 @@ def distance(penalty: Coordinates, s: int, lam: float, coef: float, slope: float
     return max(worst, 0.0) / (threshold if threshold > 0.0 else penalty.stand_in)
 
 
+@with_methods
 class Blocks(NamedTuple):
     """lam * (l1 ||b|| + l2 ||b||^2 / 2) for each run of slots starts[g]..starts[g + 1].
 
@@ -76,11 +76,9 @@ class Blocks(NamedTuple):
     scratch: Array
     stand_in: float
 
-    @method
     def first_slot(self, g: int) -> int:
         return self.starts[g]
 
-    @method
     def violation(self, quadratic: Quadratic, g: int, lam: float, coef: Array) -> float:
         """Also leaves the block's slopes in scratch[0]."""
         first, size = self.starts[g], self.starts[signed(g) + 1] - self.starts[g]
@@ -96,7 +94,6 @@ class Blocks(NamedTuple):
         distance = np.sqrt(distance) if norm > 0.0 else max(np.sqrt(distance) - threshold, 0.0)
         return distance / (threshold if threshold > 0.0 else self.stand_in)
 
-    @method
     def update(self, quadratic: Quadratic, g: int, lam: float, coef: Array, floor: float) -> float:
         violation = self.violation(quadratic, g, lam, coef)
         if violation > floor:

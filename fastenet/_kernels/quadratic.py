@@ -6,45 +6,42 @@ coefficient. `state` is affine in the coefficients, so that momentum can extrapo
 
 from typing import NamedTuple
 
+from .._jit.compiler import kernel, with_methods
+from .._typing import Array
 from .columns import Columns
-from .compiler import Array, kernel, method
 
 
+@with_methods
 class Covariance(NamedTuple):
     """Covariance updates: `state` holds every slope, and a move costs one row of `gram`."""
 
     state: Array
     gram: Array
 
-    @method
     def slope(self, s: int) -> float:
         return self.state[s]
 
-    @method
     def curvature(self, s: int) -> float:
         return self.gram[s, s]
 
-    @method
     def move(self, s: int, change: float) -> None:
         row, gradient = self.gram[s], self.state
         for t in range(gradient.size):
             gradient[t] -= change * row[t]
 
-    @method
     def slopes(self, first: int, out: Array) -> None:
         for i in range(out.size):
             out[i] = self.state[first + i]
 
-    @method
     def moves(self, first: int, changes: Array) -> None:
         for i in range(changes.size):
             self.move(first + i, changes[i])
 
-    @method
     def foresee(self, s: int) -> None:
         """Slot s is about to be visited."""
 
 
+@with_methods
 class Residual(NamedTuple):
     """Residual updates, where the Gram matrix does not pay.
 
@@ -64,30 +61,25 @@ class Residual(NamedTuple):
     inward: float
     outward: float
 
-    @method
     def slope(self, s: int) -> float:
         residual = self.residual[self.response[s]]
         return self.gradient[s] + self.outward * self.columns.dot(s, residual, residual[-1])
 
-    @method
     def curvature(self, s: int) -> float:
         return self.diagonal[s]
 
-    @method
     def move(self, s: int, change: float) -> None:
         k = self.response[s]
         residual = self.residual[k]
         left_out = self.columns.add(s, -change * self.inward, self.weights[k], residual)
         residual[-1] -= left_out * self.weight_sums[k]
 
-    @method
     def slopes(self, first: int, out: Array) -> None:
         for i in range(0, out.size, 4):
             self.columns.dot_run(first + i, self.response, self.residual, out[i : i + 4])
         for i in range(out.size):
             out[i] = self.gradient[first + i] + self.outward * out[i]
 
-    @method
     def moves(self, first: int, changes: Array) -> None:
         for i in range(0, changes.size, 4):
             run, by = changes[i : i + 4], -self.inward
@@ -97,7 +89,6 @@ class Residual(NamedTuple):
                 for t in range(run.size):
                     self.move(first + i + t, run[t])
 
-    @method
     def foresee(self, s: int) -> None:
         self.columns.foresee(s)
 

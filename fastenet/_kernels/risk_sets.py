@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compiler import Array, kernel
+from .._jit.compiler import kernel
+from .._typing import Array
 
 
 class Blocks(NamedTuple):

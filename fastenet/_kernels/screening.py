@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._jit.compiler import inlined, job, kernel, signed, unsigned, with_methods
+from .._jit.team import in_parallel
+from .._typing import Array
 from .columns import Columns, correlate
-from .compiler import Array, inlined, job, kernel, method, signed, unsigned
 from .sketch import Estimator
-from .team import in_parallel
 
 TIE = 1e-10  # a relative distance from the threshold that is rounding error
 UNITS_PER_PAGE = 512
@@ -24,27 +25,26 @@ class Bounds(NamedTuple):
     error: Array
 
 
+@with_methods
 class Singles(NamedTuple):
     """Each variable is a unit. `up` and `down` invert its threshold, or are 0 at a bound."""
 
     up: Array
     down: Array
 
-    @method
     def score(self, unit: int, bounds: Bounds, side: float) -> float:
         """The score's lower bound, estimate or upper bound, as `side` is -1, 0 or 1."""
         gradient, error = bounds.estimate[unit], side * bounds.error[unit]
         return max((error + gradient) * self.up[unit], (error - gradient) * self.down[unit])
 
-    @method
     def span(self, unit: int) -> tuple[int, int]:
         return unit, unit + unsigned(1)
 
-    @method
     def member(self, place: int) -> int:
         return place
 
 
+@with_methods
 class Groups(NamedTuple):
     """Unit g holds `members[starts[g]:starts[g + 1]]`."""
 
@@ -52,7 +52,6 @@ class Groups(NamedTuple):
     starts: Array
     members: Array
 
-    @method
     def score(self, unit: int, bounds: Bounds, side: float) -> float:
         squares = 0.0
         for place in range(*self.span(unit)):
@@ -60,11 +59,9 @@ class Groups(NamedTuple):
             squares += max(abs(bounds.estimate[v]) + side * bounds.error[v], 0.0) ** 2
         return np.sqrt(squares) * self.inverse_threshold[unit]
 
-    @method
     def span(self, unit: int) -> tuple[int, int]:
         return unsigned(self.starts[unit]), unsigned(self.starts[unit + unsigned(1)])
 
-    @method
     def member(self, place: int) -> int:
         return unsigned(self.members[place])
 

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compiler import Array, kernel, method, signed, unsigned
-from .lanes import dot_32, from_bits, prefetch, to_bits
+from .._jit.compiler import kernel, signed, unsigned, with_methods
+from .._jit.lanes import dot_32, from_bits, prefetch, to_bits
+from .._typing import Array
 from .sparse_columns import SparseColumns
 from .vectors import sum_of
 
@@ -46,6 +47,7 @@ def quantize(tile: Array, first: int, origins: Array, sketch: Sketch) -> None:
         )
 
 
+@with_methods
 class FromSketch(NamedTuple):
     """Integer products with the residual, which is rounded to int16.
 
@@ -59,7 +61,6 @@ class FromSketch(NamedTuple):
     rounded: Array
     summary: Array
 
-    @method
     def prepare(self, residual: Array) -> float:
         """Returns the work of one estimate."""
         for k in range(residual.shape[0]):
@@ -80,14 +81,12 @@ class FromSketch(NamedTuple):
             summary[2], summary[3] = np.sqrt(norm) * step, (np.sqrt(error) + 1e-6) * step
         return 20.0 + residual.shape[1] / 6
 
-    @method
     def foresee(self, j: int) -> None:
         width = self.codes.shape[1]
         for offset in range(0, min(width, 1024), 64):
             prefetch(self.codes, j * width + offset)
         prefetch(self.table, 4 * j)
 
-    @method
     def estimate(self, j: int, k: int, residual: Array) -> tuple[float, float]:
         x, r, row, summary = self.codes[j], self.rounded[k], self.table[j], self.summary[k]
         product = signed(dot_32(x, x.size & -32, r))
@@ -98,23 +97,21 @@ class FromSketch(NamedTuple):
         return gradient * self.inverse_scale[j], error * self.inverse_scale[j]
 
 
+@with_methods
 class Exactly(NamedTuple):
     """Sparse columns are as cheap as any sketch of them."""
 
     columns: SparseColumns
     totals: Array
 
-    @method
     def prepare(self, residual: Array) -> float:
         for k in range(residual.shape[0]):
             self.totals[k] = sum_of(residual[k])
         return 20.0 + 4.0 * self.columns.values.size / self.columns.center.size
 
-    @method
     def foresee(self, j: int) -> None:
         pass
 
-    @method
     def estimate(self, j: int, k: int, residual: Array) -> tuple[float, float]:
         return self.columns.dot(j, residual[k], self.totals[k]), 0.0
 

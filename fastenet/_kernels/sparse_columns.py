@@ -2,11 +2,13 @@
 
 from typing import NamedTuple
 
-from .compiler import Array, method, signed, unsigned
-from .lanes import prefetch
+from .._jit.compiler import signed, unsigned, with_methods
+from .._jit.lanes import prefetch
+from .._typing import Array
 from .vectors import shift, sum_of
 
 
+@with_methods
 class SparseColumns(NamedTuple):
     """Column j is `values[start[j]:stop[j]]` at those `rows`; its centring stays implicit."""
 
@@ -20,7 +22,6 @@ class SparseColumns(NamedTuple):
     def take(self, indices: Array) -> "SparseColumns":
         return SparseColumns(*(each[indices] for each in self[:4]), self.rows, self.values)  # type: ignore[call-arg]
 
-    @method
     def dot(self, j: int, vector: Array, total: float) -> float:
         product = 0.0
         entry, stop = self.start[j], self.stop[j]
@@ -29,7 +30,6 @@ class SparseColumns(NamedTuple):
             entry += unsigned(1)
         return (product - self.center[j] * total) * self.inverse_scale[j]
 
-    @method
     def add(self, j: int, factor: float, weights: Array | None, vector: Array) -> float:
         factor *= self.inverse_scale[j]
         for entry in range(self.start[j], self.stop[j]):
@@ -37,24 +37,20 @@ class SparseColumns(NamedTuple):
             vector[i] += self.values[entry] * (factor if weights is None else factor * weights[i])
         return -factor * self.center[j]
 
-    @method
     def dot_run(self, first: int, response: Array, vectors: Array, out: Array) -> None:
         for t in range(out.size):
             vector = vectors[response[first + t]]
             out[t] = self.dot(first + t, vector, vector[-1])
 
-    @method
     def add_run(
         self, first: int, response: Array, factors: Array, by: float, weights: Array, vectors: Array
     ) -> bool:
         return False
 
-    @method
     def foresee(self, j: int) -> None:
         prefetch(self.values, signed(self.start[j]))
         prefetch(self.rows, signed(self.start[j]))
 
-    @method
     def square(self, j: int, weights: Array, total: float) -> float:
         center, scale, result = self.center[j], self.inverse_scale[j], 0.0
         for entry in range(self.start[j], self.stop[j]):
@@ -63,7 +59,6 @@ class SparseColumns(NamedTuple):
             total -= weight
         return result + max(total, 0.0) * (center * scale) ** 2
 
-    @method
     def cross(self, indices: Array, vectors: Array, places: Array, out: Array) -> None:
         for v in range(vectors.shape[0]):
             vector = vectors[v]
@@ -71,7 +66,6 @@ class SparseColumns(NamedTuple):
             for k in range(indices.size):
                 out[v, places[k]] += self.dot(indices[k], vector, total)
 
-    @method
     def combine(
         self, variables: Array, first: int, coef: Array, out: Array, mailbox: Array
     ) -> None:
@@ -81,6 +75,5 @@ class SparseColumns(NamedTuple):
                 constant += self.add(variables[s] - first, coef[s], None, out)
         shift(out, constant)
 
-    @method
     def entries(self) -> float:
         return 10.0 + 3.0 * self.values.size / self.center.size

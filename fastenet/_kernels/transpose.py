@@ -1,8 +1,9 @@
 """Columns out of a row-major X."""
 
-from .compiler import Array, job, kernel, signed, unsigned
-from .lanes import prefetch, transpose_8
-from .team import in_parallel
+from .._jit.compiler import job, kernel, signed, unsigned
+from .._jit.lanes import prefetch, transpose_8
+from .._jit.team import in_parallel
+from .._typing import Array
 
 
 @kernel

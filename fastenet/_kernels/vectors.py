@@ -1,6 +1,7 @@
 """Loops that compile far sooner than their NumPy forms."""
 
-from .compiler import Array, helper
+from .._jit.compiler import helper
+from .._typing import Array
 
 
 @helper

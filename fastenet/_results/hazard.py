@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._inputs import arrays
-from .._kernels.compiler import Array
+from .._typing import Array
 from .value import Value
 
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .._inputs.options import choice, number
-from .._kernels.compiler import Array
+from .._typing import Array
 from . import plots
 from .hazard import Hazard
 from .setup import Setup

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from .._inputs.options import integer
-from .._kernels.compiler import Array
+from .._typing import Array
 from .table import plain
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._inputs.options import choice
-from .._kernels.compiler import Array
+from .._typing import Array
 from . import plots
 from .path import Kind, Model, Path
 from .setup import Setup

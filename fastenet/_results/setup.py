@@ -11,8 +11,8 @@ from .._inputs.frames import Encoding
 from .._inputs.matrix import read_matrix
 from .._inputs.options import DEFAULTS, choice
 from .._inputs.response import read_offset
-from .._kernels.compiler import Array
-from .._runtime import Runtime
+from .._runtime.runtime import Runtime
+from .._typing import Array
 from .value import Value
 
 

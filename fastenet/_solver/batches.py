@@ -5,8 +5,8 @@ from typing import Any, cast
 import numpy as np
 
 from .._design.blocks import Blocks
-from .._kernels.compiler import Array
 from .._kernels.screening import TIE
+from .._typing import Array
 from .candidates import Candidates
 from .passes import Answer, Query, Thresholds, check_all
 from .path import Grid, Trace, solve_path

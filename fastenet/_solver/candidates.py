@@ -6,7 +6,7 @@ import numpy as np
 
 from .._design.blocks import Blocks
 from .._design.dense import DenseDesign
-from .._kernels.compiler import Array
+from .._typing import Array
 from .problem import Point, Problem, Sample, Specification
 
 

@@ -10,8 +10,8 @@ from .._design.blocks import Blocks
 from .._design.dense import DenseDesign
 from .._design.protocol import Design
 from .._design.sparse import SparseDesign
-from .._kernels.compiler import Array
-from .._runtime import Runtime
+from .._runtime.runtime import Runtime
+from .._typing import Array
 from .batches import solve_in_batches
 from .path import Grid, Trace, solve_path
 from .problem import Problem, Sample, Specification

@@ -8,10 +8,10 @@ import numpy as np
 from .._design.protocol import aligned_zeros, padded
 from .._kernels import cholesky, newton, quadratic
 from .._kernels.cholesky import APPEND_BLOCK, LEAST_PIVOT, Factor
-from .._kernels.compiler import Array
 from .._kernels.newton import Workspace
 from .._kernels.penalty import Blocks, Coordinates, Penalty
 from .._kernels.quadratic import Covariance
+from .._typing import Array
 from .group_newton import newton_step
 from .hessian import Hessian
 from .sweeps import sweep_until

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.linalg import lapack
 
-from .._kernels.compiler import Array
 from .._kernels.penalty import Blocks
+from .._typing import Array
 
 
 def group_curvature(unit: Array, coef: Array, l1: Array, l2: Array) -> Array:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._families.protocol import Curvature
-from .._kernels.compiler import Array
+from .._typing import Array
 
 
 class Hessian:

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._kernels.compiler import Array
 from .._kernels.penalty import Coordinates, worst_violation
 from .._kernels.quadratic import Covariance
 from .._kernels.screening import TIE
+from .._typing import Array
 from .gram_model import GramModel
 from .problem import Point
 from .tracer import Tracer

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg
 
 from .._design.protocol import Scaling
-from .._kernels.compiler import Array
+from .._typing import Array
 from .problem import Point, Problem
 
 _BAND_ENTRIES = 2**18

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import linalg
 
-from .._kernels.compiler import Array
+from .._typing import Array
 from .group_newton import group_curvature
 from .hessian import Hessian
 from .path import Trace

@@ -6,8 +6,8 @@ import numpy as np
 
 from .._design.blocks import Blocks, Strip
 from .._design.dense import in_memory
-from .._kernels.compiler import Array
 from .._kernels.screening import Singles
+from .._typing import Array
 from .problem import Problem
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .._kernels.compiler import Array
+from .._typing import Array
 from .budget import spend_budget
 from .knots import trace_knots
 from .problem import Point, Problem

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._kernels.compiler import Array
 from .._kernels.penalty import Blocks, Coordinates
 from .._kernels.screening import Groups, Singles
+from .._typing import Array
 
 BlockHessians = Callable[[Array], Array]  # (blocks, size) slots -> (blocks, size, size)
 

@@ -8,7 +8,7 @@ import numpy as np
 from .._design.protocol import Design, Scaling
 from .._families.protocol import Family
 from .._kernels.columns import combine
-from .._kernels.compiler import Array
+from .._typing import Array
 from .penalty import ElementwisePenalty, GroupPenalty, Penalty
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._families.protocol import Curvature
-from .._kernels.compiler import Array
+from .._typing import Array
 from .gram_model import GramModel
 from .hessian import Hessian
 from .restricted import Restricted

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from .._design.protocol import aligned_zeros, padded
-from .._kernels.compiler import Array
 from .._kernels.penalty import Coordinates
+from .._typing import Array
 from .gram_model import GramModel
 from .hessian import Hessian
 from .problem import Point

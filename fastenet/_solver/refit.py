@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._kernels.compiler import Array
+from .._typing import Array
 from .gram_model import GramModel, gram_limit
 from .least_squares import minimum_norm, pseudo_inverse
 from .problem import Point, Problem

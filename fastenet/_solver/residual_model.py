@@ -4,9 +4,9 @@ import numpy as np
 
 from .._design.protocol import aligned_zeros
 from .._kernels.columns import recentre
-from .._kernels.compiler import Array
 from .._kernels.penalty import Penalty
 from .._kernels.quadratic import Residual
+from .._typing import Array
 from .hessian import Hessian
 from .sweeps import sweep_until
 from .working_set import WorkingSet

@@ -4,10 +4,10 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from .._kernels.compiler import Array
 from .._kernels.penalty import Coordinates, worst_violation
 from .._kernels.penalty import Penalty as SlotPenalty
 from .._kernels.quadratic import Covariance
+from .._typing import Array
 from .gram_model import GramModel, gram_pays
 from .hessian import Hessian
 from .penalty import Penalty

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg
 
 from .._design.dense import DenseDesign
-from .._kernels.compiler import Array
+from .._typing import Array
 from .least_squares import DEPENDENT, Subspace
 from .problem import Point, Problem, Sample
 from .tracer import Tracer

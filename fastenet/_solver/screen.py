@@ -3,8 +3,8 @@
 import numpy as np
 
 from .._kernels import screening as kernels
-from .._kernels.compiler import Array
 from .._kernels.screening import TIE, UNITS_PER_PAGE, Bounds, Ledger
+from .._typing import Array
 from .problem import Problem
 
 _AHEAD = 2.5  # strides of lambda for which one admission provides, as a few large ones are cheaper

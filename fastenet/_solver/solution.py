@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from .._design.product import multiply
-from .._kernels.compiler import Array
+from .._typing import Array
 from .path import Trace
 from .problem import Point, Problem
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from .._design.protocol import Design
-from .._kernels.compiler import Array
 from .._kernels.penalty import Coordinates
 from .._kernels.screening import TIE
+from .._typing import Array
 from .gram_model import GramModel, gram_limit
 from .problem import Point, Problem, Specification
 from .proximal_newton import ProximalNewton

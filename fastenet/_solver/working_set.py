@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._kernels import columns as kernels
-from .._kernels.compiler import Array
+from .._typing import Array
 from .hessian import Hessian
 from .penalty import Penalty
 from .problem import Problem

@@ -7,7 +7,7 @@ from scipy.special import expit, logsumexp, softmax
 
 from .._families.protocol import Family
 from .._families.registry import BUILT_IN
-from .._kernels.compiler import Array
+from .._typing import Array
 
 Loss = Callable[[Array], tuple[float, Array]]
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._kernels.compiler import Array
 from .._results.path import Model
+from .._typing import Array
 from .losses import Loss
 
 _ENTRIES_AT_ONCE = 2**21

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._kernels.compiler import Array
+from .._typing import Array
 from .objective import Objective
 
 _SETTINGS = {"maxiter": 20_000, "maxfun": 40_000, "ftol": 1e-16, "gtol": 1e-11, "maxcor": 20}

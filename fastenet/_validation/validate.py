@@ -11,11 +11,11 @@ from .._design.product import first_bad_column
 from .._inputs.matrix import read_matrix
 from .._inputs.options import DEFAULTS
 from .._inputs.response import read_offset, read_response, read_weights
-from .._kernels.compiler import Array
 from .._results.path import Model
 from .._results.table import Table
 from .._results.value import Result
-from .._runtime import Runtime
+from .._runtime.runtime import Runtime
+from .._typing import Array
 from . import reference
 from .losses import make_loss
 from .objective import Columns, Objective

@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike
 
 from .._inputs.options import Options, number, takes_options
 from .._inputs.request import read_request
-from .._kernels.compiler import Array
 from .._results.path import Model
 from .._results.selection import CrossValidation
 from .._solver.path import Grid
 from .._solver.problem import Specification
+from .._typing import Array
 from .cross_validation import Validator
 from .fitting import one_lambda
 from .folds import deal, generator, make_folds

@@ -8,21 +8,18 @@ from numpy.typing import ArrayLike
 
 from .._inputs.options import Options, flag, shares, takes_options
 from .._inputs.request import read_request
-from .._kernels.compiler import Array
 from .._results.path import Path
 from .._results.selection import CrossValidation, Curve
+from .._runtime.warnings import GridWarning, warn
 from .._solver.engine import Job
 from .._solver.path import Grid, Trace
 from .._solver.solution import linear_predictor, to_solution
+from .._typing import Array
 from .folds import Folds, make_folds
 from .metrics import Metric, UserMetric, choose_metric, standard_error
-from .session import Session, opened, warn
+from .session import Session, opened
 
 _EXTENSIONS = 3  # each by a factor of 10 in lambda
-
-
-class GridWarning(UserWarning):
-    """The best lambda is the grid's last, and the score was still improving there."""
 
 
 class _Scored(NamedTuple):

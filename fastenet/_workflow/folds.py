@@ -7,7 +7,7 @@ import numpy as np
 
 from .._inputs.options import integer
 from .._inputs.request import Request
-from .._kernels.compiler import Array
+from .._typing import Array
 
 
 class Folds(NamedTuple):

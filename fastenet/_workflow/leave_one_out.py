@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike
 
 from .._inputs.options import Options, takes_options
 from .._inputs.request import Request, read_request
-from .._kernels.compiler import Array
 from .._results.selection import Curve, LeaveOneOut
 from .._solver.leverage import leverages
 from .._solver.solution import linear_predictor, to_solution
+from .._typing import Array
 from .metrics import row_deviance, standard_error
 from .session import opened
 

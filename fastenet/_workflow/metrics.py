@@ -8,7 +8,7 @@ import numpy as np
 from .._families.cox import Cox
 from .._inputs.options import choice
 from .._inputs.request import Request
-from .._kernels.compiler import Array
+from .._typing import Array
 
 UserMetric = Callable[[Array, Array, Array], float]
 

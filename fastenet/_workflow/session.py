@@ -2,8 +2,6 @@
 
 import contextlib
 import copy
-import sys
-import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -12,26 +10,15 @@ import numpy as np
 from .._families.cox import PartialLikelihood
 from .._inputs.arrays import LARGEST
 from .._inputs.request import Request
-from .._kernels.compiler import Array
 from .._results.hazard import Hazard
 from .._results.path import Path
 from .._results.setup import Setup
+from .._runtime.warnings import ConvergenceWarning, warn
 from .._solver.engine import Engine
 from .._solver.path import Grid, Trace
 from .._solver.problem import Point, Sample, Specification
 from .._solver.solution import linear_predictor, to_solution, widen
-
-
-class ConvergenceWarning(UserWarning):
-    """A fit missed `tol`, or a refit has no finite optimum."""
-
-
-def warn(message: str, category: type[Warning]) -> None:
-    """Point at the caller's own line, however deep the call is."""
-    level, frame = 1, sys._getframe()
-    while frame.f_back and frame.f_globals["__name__"].startswith(("fastenet.", "contextlib")):
-        level, frame = level + 1, frame.f_back
-    warnings.warn(message, category, stacklevel=level)
+from .._typing import Array
 
 
 class Session:

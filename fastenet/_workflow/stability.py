@@ -9,12 +9,13 @@ from numpy.typing import ArrayLike
 
 from .._inputs.options import Options, integer, number, refuse, takes_options
 from .._inputs.request import read_request
-from .._kernels.compiler import Array
 from .._results.selection import StabilitySelection
+from .._runtime.warnings import warn
 from .._solver.path import Grid, Trace
 from .._solver.solution import to_solution, widen
+from .._typing import Array
 from .folds import generator, make_folds
-from .session import opened, warn
+from .session import opened
 
 _AT_ONCE = 20  # half-samples whose moments are held together
 _GRID = Grid(None, 96, 1e-7)  # each path ends long before, once q columns are in

@@ -14,9 +14,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._design.product import multiply
 from .._inputs.options import shares
-from .._kernels.compiler import Array
 from .._results.selection import Curve
 from .._solver.path import Grid
+from .._typing import Array
 from .._workflow.cross_validation import Validator
 from .._workflow.folds import make_folds
 from .._workflow.metrics import choose_metric

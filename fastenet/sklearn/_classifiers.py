@@ -10,7 +10,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 
 from .._inputs import arrays
-from .._kernels.compiler import Array
+from .._typing import Array
 from ._base import Base, Search, Single, result_dtype
 from ._solve import Fitted
 

@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.base import RegressorMixin
 from sklearn.utils.metadata_routing import UNUSED
 
-from .._kernels.compiler import Array
+from .._typing import Array
 from ._base import Base, Single, result_dtype
 from ._paths import enet_path
 from ._solve import Fitted

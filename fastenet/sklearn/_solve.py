@@ -8,13 +8,14 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from .._inputs.request import Request, read_request
-from .._kernels.compiler import Array
+from .._runtime.warnings import warn
 from .._solver.path import Grid, Trace
 from .._solver.penalty import GroupPenalty
 from .._solver.problem import Point
 from .._solver.restricted import STAND_IN
 from .._solver.solution import to_dense
-from .._workflow.session import Session, warn
+from .._typing import Array
+from .._workflow.session import Session
 from ._parameters import to_options
 
 

@@ -1,6 +1,6 @@
-"""Write one file of each result type, and what they predicted. Run it with commit 6a3c8fa installed.
+"""Write one file of each result type, and its answers. Run it with commit 6a3c8fa installed.
 
-The tests import `frame` from here, and check that today's fastenet predicts the same from them.
+The tests import `answers` from here, and check that today's fastenet predicts the same from them.
 """
 
 from pathlib import Path

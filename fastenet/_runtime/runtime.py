@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import os
 import sys
 import threading
 import time
@@ -11,11 +12,10 @@ from typing import Any, TypeVar
 
 import numba
 import numpy as np
-import scipy.linalg  # noqa: F401  (its BLAS must be loaded before threadpoolctl looks)
-from threadpoolctl import ThreadpoolController
 
-from ._kernels import team
-from ._kernels.compiler import Array
+from .._jit import team
+from .._typing import Array
+from . import blas
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -26,12 +26,20 @@ _MOST_HELPERS = 15  # the loops inside kernels are too short to feed more
 ALONE = np.zeros(team.MAILBOX_SIZE, np.int64)
 
 
-_blas_owner = threading.Lock()
+def default_threads() -> int:
+    """The usable cores, within each limit that the user or a process pool has set."""
+    from joblib import cpu_count  # slow to import, and small fits never ask
 
-
-@functools.cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
+    limits = [cpu_count(), numba.config.NUMBA_NUM_THREADS]
+    outermost = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    if outermost.isdecimal() and int(outermost):
+        limits.append(int(outermost))
+    # `get_num_threads` would start Numba's own pool, which does not survive a fork. While that is
+    # not running, `threading_layer` raises, and nobody has called `set_num_threads`.
+    with contextlib.suppress(ValueError):
+        numba.threading_layer()
+        limits.append(numba.get_num_threads())
+    return min(limits)
 
 
 class Runtime:
@@ -48,6 +56,7 @@ class Runtime:
         self._cancelled = self._busy = False
         self._done = self._total = 0
         self._bar: Any = None
+        self._start_worker: Callable[[], object] | None = None
         self._mailbox = ALONE
         self._absent: list[object] = []  # one entry for each helper that is not on call
 
@@ -55,10 +64,9 @@ class Runtime:
     def running(self, serial_blas: bool = True) -> Iterator["Runtime"]:
         """BLAS is held to one thread, as its pools would spin against ours."""
         with self._cleanup:
-            # The limit is process-wide, and only the thread that set it may lift it.
-            if serial_blas and _blas_owner.acquire(blocking=False):
-                self._cleanup.callback(_blas_owner.release)
-                self._cleanup.enter_context(_blas().limit(limits=1))
+            if serial_blas:
+                self._cleanup.enter_context(blas.one_thread())
+                self._start_worker = blas.limit_worker
             try:
                 yield self
             finally:
@@ -67,16 +75,11 @@ class Runtime:
 
     @functools.cached_property
     def n_threads(self) -> int:
-        if self._requested is not None:
-            return self._requested
-        from joblib import cpu_count  # slow to import, and small fits never ask
-
-        # Process pools such as joblib's set Numba's limit, so as to share the cores fairly.
-        return min(cpu_count(), numba.config.NUMBA_NUM_THREADS)
+        return self._requested or default_threads()
 
     @functools.cached_property
     def _pool(self) -> ThreadPoolExecutor:
-        pool = ThreadPoolExecutor(self.n_threads, "fastenet")
+        pool = ThreadPoolExecutor(self.n_threads, "fastenet", self._start_worker)
         self._cleanup.callback(pool.shutdown, cancel_futures=True)
         return pool
 

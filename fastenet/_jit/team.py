@@ -13,7 +13,8 @@ import numpy as np
 from llvmlite import binding, ir
 from numba.core import cgutils, types
 
-from .compiler import Array, helper, inlined, kernel, signed
+from .._typing import Array
+from .compiler import helper, inlined, kernel, signed
 from .lanes import intrinsic
 
 # The counters that change have a cache line each.

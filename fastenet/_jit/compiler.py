@@ -1,0 +1,123 @@
+"""The decorators through which everything is compiled."""
+
+import contextlib
+import functools
+import gc
+import inspect
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba import extending, types
+from numba.core.compiler import Compiler
+
+from .cache import enable_cache
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Class = TypeVar("Class", bound=type)
+# An unsigned index spares the test for a negative one. `signed(0)` is no literal, for which Numba
+# would compile the callee once more.
+unsigned, signed = cast(Callable[[Any], int], np.uint64), cast(Callable[[Any], int], np.int64)
+
+
+class _OnePass(Compiler):
+    """Leaves out LLVM's passes over single functions, which its passes over the module repeat."""
+
+    def define_pipelines(self) -> Any:
+        library = self.state.library = self.state.targetctx.codegen().create_library("fastenet")
+        library.enable_object_caching()
+        layout = self.state.targetctx.target_data
+        library._optimize_functions = lambda module: setattr(module, "data_layout", str(layout))
+        return super().define_pipelines()
+
+
+# Reassociation lets sums vectorize and, unlike full fastmath, keeps NaN and inf meaningful.
+# Without Numba's runtime, slicing an array in a hot loop costs no atomic reference count.
+_FLAGS: dict[str, Any] = {
+    "fastmath": {"reassoc", "contract"},
+    "error_model": "numpy",
+    "_nrt": False,
+    "pipeline_class": _OnePass,
+    "no_cfunc_wrapper": True,
+}
+
+
+@contextlib.contextmanager
+def _jit_enabled() -> Iterator[None]:
+    """NUMBA_DISABLE_JIT is for debugging one's own code. Our kernels have no interpreted form."""
+    with numba.core.compiler_lock.global_compiler_lock:
+        was_disabled, numba.config.DISABLE_JIT = numba.config.DISABLE_JIT, 0
+        try:
+            yield
+        finally:
+            numba.config.DISABLE_JIT = was_disabled
+
+
+@contextlib.contextmanager
+def _without_collection() -> Iterator[None]:
+    """The collector would take a tenth of the compile time, to free nothing."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_jit_enabled()
+def kernel(function: Function) -> Function:
+    """Compile an entry point: callable from Python, cached on disk, and free of the GIL."""
+    compiled = numba.njit(nogil=True, **_FLAGS)(function)
+    compiled.compile = _jit_enabled()(_without_collection()(compiled.compile))
+    enable_cache(compiled)
+    return cast(Function, compiled)
+
+
+@_jit_enabled()
+def helper(function: Function) -> Function:
+    """Compile a function that only kernels call."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_FLAGS)(function))
+
+
+@_jit_enabled()
+def inlined(function: Function) -> Function:
+    """A helper for an inner loop, or with one caller, which would otherwise optimize it again."""
+    return cast(Function, numba.njit(inline="always")(function))
+
+
+def job(function: Function) -> Function:
+    """A helper that is passed to `in_parallel`. As a plain function it leaves the cache intact."""
+    return cast(Function, extending.register_jitable(**_FLAGS)(function))
+
+
+class _TupleWithMethods(types.NamedTuple):
+    """A Numba type for our own tuples alone, so that their methods change nobody else's."""
+
+
+extending.register_model(_TupleWithMethods)(extending.models.TupleModel)
+_method_names: set[str] = set()
+
+
+def with_methods(cls: Class) -> Class:
+    """Let kernels call a NamedTuple's methods, chosen by type at compile time and inlined."""
+
+    @extending.typeof_impl.register(cls)
+    def type_of(value: Any, context: Any) -> Any:
+        return _TupleWithMethods([extending.typeof_impl(each, context) for each in value], cls)
+
+    for name, function in vars(cls).items():
+        if inspect.isfunction(function) and name[0] != "_" and name not in _method_names:
+            _method_names.add(name)
+            _overload_method(function)
+    return cls
+
+
+def _overload_method(function: Any) -> None:
+    @functools.wraps(function)
+    def choose(owner: Any, *_: Any) -> Any:
+        return getattr(owner.instance_class, function.__name__, None)
+
+    options = {"jit_options": {**_FLAGS, "forceinline": True}, "strict": False}
+    extending.overload_method(_TupleWithMethods, function.__name__, **options)(choose)

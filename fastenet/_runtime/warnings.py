@@ -1,0 +1,24 @@
+"""The warnings that fastenet issues."""
+
+import sys
+import warnings
+
+
+class ConvergenceWarning(UserWarning):
+    """A fit missed `tol`, or has no finite optimum."""
+
+
+class GridWarning(UserWarning):
+    """The best lambda is the last one that was fitted, so a smaller one may be better."""
+
+
+class DataWarning(UserWarning):
+    """The call gave a result, but the data were not as it expected."""
+
+
+def warn(message: str, category: type[Warning]) -> None:
+    """Point at the caller's own line, however deep the call is."""
+    level, frame = 1, sys._getframe()
+    while frame.f_back and frame.f_globals["__name__"].startswith(("fastenet.", "contextlib")):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, category, stacklevel=level)
