@@ -2,7 +2,7 @@
 
 from . import conventions, families
 from ._inputs.options import Options
-from ._results.files import load
+from ._results.files.reading import load
 from ._results.path import Model, Path, compare
 from ._results.selection import (
     CrossValidation,

@@ -9,6 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ._families.gaussian import Gaussian
+from ._families.protocol import Family
+from ._families.registry import find_family
 from ._inputs import arrays
 from ._inputs.options import number
 
@@ -45,7 +48,7 @@ def _glmnet_scales(
     mixing: float,
     y: Any = None,
     *,
-    family: str = "gaussian",
+    family: str | Family = "gaussian",
     sample_weight: Any = None,
     offset: Any = None,
     fit_intercept: bool = True,
@@ -55,7 +58,7 @@ def _glmnet_scales(
     factor = 1.0
     if penalty_factor is not None:  # glmnet counts a column that is left out as 1
         factor = float(np.nan_to_num(np.asarray(penalty_factor, float), posinf=1.0).mean())
-    if family != "gaussian" or mixing == 1:
+    if type(find_family(family, None)) is not Gaussian or mixing == 1:
         return factor, factor
     if y is None:
         raise ValueError("y is needed, as glmnet divides a Gaussian ridge term by its deviation")

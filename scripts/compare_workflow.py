@@ -17,7 +17,7 @@ from sklearn.datasets import load_diabetes
 
 import fastenet as fe
 from fastenet import sklearn as ours
-from fastenet._inputs.frames import encode
+from fastenet._inputs.frames import encode_to_fit
 
 
 def best_time(call):
@@ -115,7 +115,7 @@ def tools():
     for name, build in (("pandas", pd.DataFrame), ("polars", pl.DataFrame), ("Arrow", pa.table)):
         yield (
             f"converting it from {name}",
-            partial(encode, build(columns), None),
+            partial(encode_to_fit, build(columns), "all"),
             "one copy",
             X.copy,
         )

@@ -56,9 +56,17 @@ class Blocks(ABC):
         parts = self.visit(Strip(_read_moments, merge_moments), weights, lambda _: ())
         return Moments(*(np.concatenate([part[i] for part in parts], axis=1) for i in (1, 2)))
 
-    @abstractmethod
     def fetch(self, indices: Array, out: Array, places: Array) -> None:
         """out[places] = X[:, indices].T, for ascending indices."""
+
+        def own(run: slice) -> Array | None:
+            start, stop = np.searchsorted(indices, (run.start, run.stop))
+            return indices[start:stop] - run.start if stop > start else None
+
+        start = 0
+        for part in self.visit(Strip(_read_columns, _join_rows), None, own):
+            out[places[start : start + len(part)]] = part
+            start += len(part)
 
     def columns(self, indices: Array) -> Array:
         out = np.empty((indices.size, self.shape[0]), self.dtype)
@@ -68,3 +76,14 @@ class Blocks(ABC):
 
 def _read_moments(block: Array, rows: slice, weights: Array, _: Any) -> tuple[Array, Array, Array]:
     return partial_moments(block, weights[:, rows])
+
+
+def _read_columns(block: Array, rows: slice, _: Any, indices: Array) -> Array:
+    if block.flags.f_contiguous:
+        return block.T[indices]
+    bands = range(0, len(block), 64)  # transposed within the cache
+    return np.concatenate([block[i : i + 64].take(indices, axis=1).T.copy() for i in bands], axis=1)
+
+
+def _join_rows(first: Array, second: Array) -> Array:
+    return np.concatenate((first, second), axis=1)

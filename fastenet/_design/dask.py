@@ -85,16 +85,6 @@ class DaskBlocks(Blocks):
                 f"{columns[j]}:{columns[j + 1]}: {error}"
             ) from error
 
-    def fetch(self, indices: Array, out: Array, places: Array) -> None:
-        def own(run: slice) -> Array | None:
-            start, stop = np.searchsorted(indices, (run.start, run.stop))
-            return indices[start:stop] - run.start if stop > start else None
-
-        start = 0
-        for part in self.visit(Strip(_read_columns, _join_rows), None, own):
-            out[places[start : start + len(part)]] = part
-            start += len(part)
-
 
 class _Parcel:
     """Keeps Dask from searching a value for tasks."""
@@ -117,17 +107,6 @@ def _read(block: Any, rows: slice, shared: _Parcel, job: _Parcel, is_whole: bool
 def _finish(parts: list[Any], job: _Parcel) -> Any:
     task, own = job.value
     return task.finish(functools.reduce(task.merge, parts), own)
-
-
-def _read_columns(block: Array, rows: slice, _: Any, indices: Array) -> Array:
-    if block.flags.f_contiguous:
-        return block.T[indices]
-    bands = range(0, len(block), 64)  # transposed within the cache
-    return np.concatenate([block[i : i + 64].take(indices, axis=1).T.copy() for i in bands], axis=1)
-
-
-def _join_rows(first: Array, second: Array) -> Array:
-    return np.concatenate((first, second), axis=1)
 
 
 def _dense(block: Any) -> Array:

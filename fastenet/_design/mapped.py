@@ -21,16 +21,12 @@ def is_large_map(X: Any, runtime: Runtime) -> bool:
     return isinstance(owner, mmap.mmap) and X.nbytes > runtime.memory_budget / 16
 
 
-class MappedBlocks(Blocks):
-    """Read in place, with blocks that follow the order of the file."""
+def block_entries(X: Any, runtime: Runtime) -> int:
+    return int(min(BLOCK_BYTES, runtime.memory_budget / 64) // X.dtype.itemsize)
 
-    def __init__(self, X: Array, runtime: Runtime) -> None:
-        super().__init__(np.asarray(X), runtime)
-        (n, p), size = X.shape, min(BLOCK_BYTES, runtime.memory_budget / 64) // X.itemsize
-        self.is_row_major = abs(X.strides[0]) > abs(X.strides[1])
-        width = min(p, _RUN_BYTES // X.itemsize) if self.is_row_major else int(max(size // n, 1))
-        self.row_edges = np.append(np.arange(0, n, int(max(size // width, 1))), n)
-        self.column_edges = np.append(np.arange(0, p, width), p)
+
+class LocalBlocks(Blocks):
+    """Blocks that this process reads by slicing X, with one thread for each run of columns."""
 
     def _visit(self, task: Strip, shared: Any, owns: dict[int, Any]) -> list[Any]:
         def read(j: int, rows: slice) -> Any:
@@ -43,6 +39,18 @@ class MappedBlocks(Blocks):
             return task.finish(functools.reduce(task.merge, (read(j, b) for b in bands)), owns[j])
 
         return self.runtime.map(run, list(owns), 1.0)
+
+
+class MappedBlocks(LocalBlocks):
+    """Read in place, with blocks that follow the order of the file."""
+
+    def __init__(self, X: Array, runtime: Runtime) -> None:
+        super().__init__(np.asarray(X), runtime)
+        (n, p), size = X.shape, block_entries(X, runtime)
+        self.is_row_major = abs(X.strides[0]) > abs(X.strides[1])
+        width = min(p, _RUN_BYTES // X.itemsize) if self.is_row_major else max(size // n, 1)
+        self.row_edges = np.append(np.arange(0, n, max(size // width, 1)), n)
+        self.column_edges = np.append(np.arange(0, p, width), p)
 
     def fetch(self, indices: Array, out: Array, places: Array) -> None:
         self.passes += 1 if self.is_row_major else indices.size / self.shape[1]

@@ -9,6 +9,7 @@ from .._typing import Array
 from .blocks import Blocks
 
 _ENTRIES_AT_ONCE = 2**19
+_SAMPLED_COLUMNS = 256
 
 
 def multiply(X: Any, coef: sparse.csr_array, rows: Array | None = None) -> Array:
@@ -34,6 +35,33 @@ def multiply(X: Any, coef: sparse.csr_array, rows: Array | None = None) -> Array
             block = X[rows[band]] if is_whole else X[np.ix_(rows[band], used)]
         np.matmul(block.astype(float, copy=False), weights, out=out[band])
     return out
+
+
+def count_distinct_rows(X: Any, y: Array, rows: Array, enough: int) -> int:
+    """How many of these rows differ in X or in `y` (K, n). Counting stops once there are `enough`.
+
+    Rows are told apart by their product with fixed random numbers.
+    """
+    count = np.unique(y[0, rows[: 2 * enough]]).size
+    if count >= enough:
+        return count
+    width = X.shape[1]
+    step = -(-width // _SAMPLED_COLUMNS) if isinstance(X, Blocks) else 1
+    probe = np.sin(np.arange(1.0, width + len(y) + 1))
+    for chosen in (rows[: 2 * enough], rows):
+        if isinstance(X, Blocks):  # a sample of columns spares a pass of a column-major file
+            sums = np.einsum(
+                "ij,j", X.columns(np.arange(0, width, step))[chosen], probe[:width:step]
+            )
+        elif sparse.issparse(X):
+            sums = (X @ probe[:width])[chosen]
+        else:  # BLAS may round identical rows differently, and einsum does not
+            bands = np.array_split(chosen, 1 + chosen.size * width // _ENTRIES_AT_ONCE)
+            sums = np.concatenate([np.einsum("ij,j", X[band], probe[:width]) for band in bands])
+        count = np.unique(sums + 1j * (y[:, chosen].T * probe[width:]).sum(axis=1)).size
+        if count >= enough:
+            break
+    return count
 
 
 def first_bad_column(X: Any) -> int | None:

@@ -10,7 +10,7 @@ from .protocol import Family, require
 class Binomial(Family):
     """log(1 + exp(eta)) - y eta, for y a class as 0 or 1, or a proportion."""
 
-    is_classifier = True
+    is_classifier = has_known_dispersion = True
 
     def loss(self, y: Array, eta: Array) -> Array:
         return (np.maximum(eta, 0.0) - y * eta) + np.log1p(np.exp(-np.abs(eta)))

@@ -40,7 +40,7 @@ class Cox(Family):
             raise ValueError("y has no events, so family 'cox' has nothing to fit")
 
     def strata(self, y: Array) -> Array:
-        return y[1] + 2 * y[2]
+        return y[1:]
 
     def bind(self, y: Array, weights: Array) -> "PartialLikelihood":
         return PartialLikelihood(y, weights, self.ties == "efron")

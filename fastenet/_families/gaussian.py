@@ -9,7 +9,7 @@ from .protocol import Curvature, Family, Loss, RowLoss
 class Gaussian(Family):
     """(y - eta)^2 / 2"""
 
-    is_quadratic = True
+    is_quadratic = has_free_dispersion = True
 
     def loss(self, y: Array, eta: Array) -> Array:
         return 0.5 * (y - eta) ** 2

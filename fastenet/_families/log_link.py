@@ -24,6 +24,7 @@ class Tweedie(Family):
         if not 1 <= power <= 2:
             raise ValueError(f"power must be in [1, 2], where the loss is convex; got {power!r}")
         self.power = float(power)
+        self.has_known_dispersion, self.has_free_dispersion = power == 1, power > 1
 
     def parameters(self) -> dict[str, Any]:
         return {"power": self.power} if type(self) is Tweedie else {}
@@ -60,6 +61,9 @@ class Tweedie(Family):
         require(y >= 0, y, self, "zero or positive")
         if not (y @ weights).all():
             raise ValueError(f"y is zero in every row, so family {self.name!r} has no finite fit")
+
+    def strata(self, y: Array) -> Array | None:
+        return None if y.all() else y[0] > 0
 
 
 class Poisson(Tweedie):

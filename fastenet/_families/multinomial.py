@@ -12,7 +12,7 @@ from .protocol import Curvature, Family, Loss, RowLoss
 class Multinomial(Family):
     """logsumexp(eta) - eta[y]. With `grouped`, a column enters for all classes or for none."""
 
-    is_classifier = is_multiple = True
+    is_classifier = is_multiple = has_known_dispersion = True
 
     def __init__(self, grouped: bool = False) -> None:
         self.joins_responses = bool(grouped)
@@ -50,6 +50,10 @@ class Multinomial(Family):
 
     def strata(self, y: Array) -> Array:
         return y.argmax(axis=0)
+
+    def present_responses(self, y: Array, weights: Array) -> Array | None:
+        is_present = y @ weights > 0
+        return None if is_present.all() else is_present
 
     def bind(self, y: Array, weights: Array) -> Loss:
         return _SoftmaxLoss(self, y, weights)

@@ -56,6 +56,11 @@ class Family(ABC):
     joins_responses = False
     #: Whether adding a constant to eta changes nothing, so that there is no intercept.
     ignores_shift = False
+    #: Whether the mean fixes the variance. A weight then counts trials or exposure. Otherwise it is
+    #: a precision, of which only the ratios matter.
+    has_known_dispersion = False
+    #: Whether the deviance is the misfit in units of a dispersion that has to be estimated.
+    has_free_dispersion = False
 
     @property
     def name(self) -> str:
@@ -92,7 +97,11 @@ class Family(ABC):
         """Raise ValueError if the rows of positive weight cannot be fitted."""
 
     def strata(self, y: Array) -> Array | None:
-        """Labels that random folds should spread evenly."""
+        """Labels that random folds should spread evenly: one a row, or several rows of them."""
+        return None
+
+    def present_responses(self, y: Array, weights: Array) -> Array | None:
+        """A mask of the responses that these weights can fit, or None if they can fit all."""
         return None
 
     def parameters(self) -> dict[str, Any]:

@@ -1,9 +1,11 @@
-"""Numbers and labels out of anything array-like, or an error that names the entry at fault."""
+"""Numbers out of anything array-like, or an error that names the entry at fault."""
 
 import decimal
 import numbers
+from collections import Counter
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 
 from .._typing import Array
@@ -20,11 +22,35 @@ def _first(mask: Array) -> tuple[int, ...]:
     return tuple(np.argwhere(np.atleast_1d(mask).T)[0][::-1])
 
 
-def _is_missing(value: Any) -> bool:
+def is_missing(value: Any) -> bool:
     return value is None or ((value == value) is not True and (value == value) is not np.True_)
 
 
+def is_frame(X: Any) -> bool:
+    return not isinstance(X, np.ndarray) and nw.dependencies.is_into_dataframe(X)
+
+
+def column_names(frame: Any) -> list[Any]:
+    return list(frame.column_names if hasattr(type(frame), "column_names") else frame.columns)
+
+
+def require_unique(names: Any, problem: str) -> None:
+    if len(set(names)) < len(names):
+        raise ValueError(f"{problem} {Counter(names).most_common(1)[0][0]!r}")
+
+
+def _without_dictionaries(values: Any) -> Any:
+    """Arrow's conversion to NumPy puts some level in the place of a dictionary's null."""
+    if hasattr(values, "column_names"):
+        columns = [_without_dictionaries(each) for each in values.columns]
+        return type(values).from_arrays(columns, values.column_names)
+    kind = getattr(values, "type", None)
+    return values.cast(kind.value_type) if hasattr(kind, "index_type") else values  # type: ignore[union-attr]
+
+
 def as_array(values: Any, name: str) -> Array:
+    if type(values).__module__.startswith("pyarrow"):
+        values = _without_dictionaries(values)
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         raise ValueError(
             f"{name} has a masked entry at {_place(_first(np.ma.getmaskarray(values)))}"
@@ -42,7 +68,7 @@ def numeric(values: Any, name: str) -> Array:
         array = array.copy()
         for index, value in np.ndenumerate(array):
             if not isinstance(value, numbers.Real | decimal.Decimal | np.bool_):
-                if not (np.ndim(value) == 0 and _is_missing(value)):
+                if not (np.ndim(value) == 0 and is_missing(value)):
                     where = f" at {_place(index)}" if index else ""
                     raise TypeError(f"{name} must hold real numbers; found {value!r:.60}{where}")
                 array[index] = np.nan
@@ -63,6 +89,17 @@ def finite(values: Any, name: str, largest: float = LARGEST) -> Array:
     return array
 
 
+def resolution(dtype: np.dtype[Any]) -> float:
+    """The share of its mean up to which a column's deviation is just its dtype's rounding error.
+
+    Integers are exact. A narrow float has few digits to spare, so it is allowed fewer roundings.
+    """
+    if dtype.kind != "f":
+        return 0.0
+    roundings = {2: 0.25, 4: 2.0}.get(dtype.itemsize, 8.0)
+    return roundings * max(float(np.finfo(dtype).eps), float(np.finfo(float).eps))
+
+
 def describe(value: float) -> str:
     if np.isnan(value):
         return "a missing value (NaN or None)"
@@ -77,58 +114,3 @@ def one_a_row(array: Array, name: str, n: int) -> Array:
             f"{name} must have one value for each of X's {n} rows; got shape {array.shape}"
         )
     return array.reshape(n)
-
-
-def labels(values: Any, name: str) -> tuple[Array, Array]:
-    """The distinct labels, sorted or in a categorical's own order, and each entry's place there."""
-    array = as_array(values, name)
-    if array.dtype.kind == "U" and isinstance(values, list | tuple):
-        array = np.array(values, object)  # NumPy would have turned a NaN or a number into text
-    flat = array.ravel()
-    if flat.dtype != object:
-        is_missing = flat != flat
-        distinct, codes = np.unique(flat, return_inverse=True)
-    else:
-        places: dict[Any, int] = {}
-        codes = np.array([places.setdefault(each, len(places)) for each in flat.tolist()], int)
-        is_missing = np.array([_is_missing(each) for each in places], bool)[codes]
-    if is_missing.any():
-        raise ValueError(f"{name} has a missing value (NaN or None) at row {is_missing.argmax()}")
-    if flat.dtype == object:
-        try:
-            ordered = sorted(places)
-        except TypeError:
-            kinds = sorted({type(each).__name__ for each in places})
-            raise TypeError(f"{name} mixes values of types {' and '.join(kinds)}") from None
-        codes = np.argsort([places[each] for each in ordered])[codes]
-        is_plain = all(np.isscalar(each) for each in ordered)
-        distinct = np.array(ordered) if is_plain else np.fromiter(ordered, object)
-    declared = _declared_levels(values)
-    if declared is not None:
-        rank = {level: place for place, level in enumerate(declared)}
-        order = np.argsort([rank.get(each, 0) for each in distinct.tolist()], kind="stable")
-        distinct, codes = distinct[order], np.argsort(order)[codes]
-    return distinct, codes.reshape(array.shape)
-
-
-def _declared_levels(values: Any) -> list[Any] | None:
-    """Of a pandas Categorical, a polars Enum or an Arrow dictionary."""
-    categories = getattr(getattr(values, "dtype", None), "categories", None)
-    if hasattr(categories, "to_list"):
-        return list(categories.to_list())  # type: ignore[union-attr]
-    if hasattr(getattr(values, "type", None), "index_type"):
-        values = values.combine_chunks() if hasattr(values, "chunks") else values
-        return list(values.dictionary.to_pylist())
-    return None
-
-
-def places_in(known: Array, values: Any, name: str) -> Array:
-    """Each value's place among the labels that were seen in the fit."""
-    distinct, codes = labels(values, name)
-    place = {label: i for i, label in enumerate(known.tolist())}
-    for label in distinct.tolist():
-        if label not in place and known.dtype == object and str(label) in place:
-            place[label] = place[str(label)]  # a file keeps intervals, dates and the like as text
-        if label not in place:
-            raise ValueError(f"{name} has the level {label!r}, which was not seen in the fit")
-    return np.array([place[label] for label in distinct.tolist()], int)[codes]

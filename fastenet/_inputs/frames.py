@@ -1,9 +1,6 @@
 """Data frames: numeric columns stay as they are, and categories become indicator columns."""
 
-from collections import Counter
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -11,6 +8,9 @@ from scipy import sparse
 
 from .._typing import Array
 from . import arrays
+from .encoding import Encoding
+from .labels import UNKNOWN, Labels, as_names, match, read_labels, respellings
+from .text_columns import require_category
 
 _TENSOR_TYPES = {
     "float",
@@ -19,39 +19,17 @@ _TENSOR_TYPES = {
 }
 
 
-@dataclass(frozen=True, eq=False)
-class Encoding:
-    """A frame's column names, and the levels of the categorical ones, with the reference first."""
+class Encoded(NamedTuple):
+    """`codes` has each categorical column's level in each row, or UNKNOWN.
 
-    columns: tuple[str, ...]
-    levels: dict[str, Array]
+    `doubts` are sentences on levels that are spelt in two ways, or that the fit never saw.
+    """
 
-    @cached_property
-    def widths(self) -> Array:
-        """How many features each column becomes. A lone level keeps one, of zeros."""
-        if not self.levels:
-            return np.ones(len(self.columns), int)
-        return np.array([max(len(self.levels.get(name, ())) - 1, 1) for name in self.columns])
-
-    @cached_property
-    def feature_names(self) -> tuple[str, ...]:
-        if not self.levels:
-            return self.columns
-        names: list[str] = []
-        for name in self.columns:
-            levels = self.levels[name].tolist() if name in self.levels else None
-            names += [f"{name} = {each}" for each in levels[1:] or levels] if levels else [name]
-        return tuple(names)
-
-
-def is_frame(X: Any) -> bool:
-    return nw.dependencies.is_into_dataframe(X)
-
-
-def _unique(names: tuple[str, ...], what: str) -> tuple[str, ...]:
-    if len(set(names)) < len(names):
-        raise ValueError(f"X has duplicate {what} {Counter(names).most_common(1)[0][0]!r}")
-    return names
+    data: Any
+    encoding: Encoding
+    codes: dict[str, Array]
+    doubts: list[str]
+    resolution: Array | float
 
 
 class _Frame:
@@ -62,7 +40,8 @@ class _Frame:
         self.is_pandas = nw.dependencies.is_pandas_like_dataframe(X)
         is_arrow = nw.dependencies.is_pyarrow_table(X)
         names = X.column_names if is_arrow else X.columns.tolist() if self.is_pandas else X.columns
-        self.names = _unique(tuple(map(str, names)), "columns named")
+        self.names = tuple(map(str, names))
+        arrays.require_unique(self.names, "X has duplicate columns named")
         types = X.schema.types if is_arrow else list(X.dtypes)
         self.kinds = [each.id for each in types] if is_arrow else types  # Arrow's are slow to hash
         self.types = types
@@ -89,11 +68,30 @@ class _Frame:
         if dtype in (nw.Categorical, nw.Enum):
             return True
         if dtype in (nw.String, nw.Object, nw.Unknown):
-            return any(isinstance(each, str) for each in np.asarray(self.column(j)))
+            return any(isinstance(each, str) for each in arrays.as_array(self.column(j), "X"))
         raise TypeError(
-            f"X column {self.names[j]!r} has type {self.types[j]}, which is neither a real number "
+            f"{self.title(j)} has type {self.types[j]}, which is neither a real number "
             "nor a category. Convert it to one of those."
         )
+
+    def title(self, j: int) -> str:
+        return f"X column {self.names[j]!r}"
+
+    def labels(self, j: int) -> Labels:
+        return read_labels(self.column(j), self.title(j), may_mix_types=True)
+
+    def is_declared_category(self, j: int) -> bool:
+        return nw.from_native(self.column(j), series_only=True).dtype in (nw.Categorical, nw.Enum)
+
+    def resolutions(self, places: list[int]) -> Array:
+        """For each column, `resolution` of its own type, which a mixed matrix would hide."""
+        by_kind = {}
+        for kind, j in self._examples(places).items():
+            dtype = kind if isinstance(kind, np.dtype) else np.asarray(self.column(j)[:1]).dtype
+            by_kind[kind] = arrays.resolution(dtype)
+        if len(by_kind) == 1:
+            return np.full(len(places), next(iter(by_kind.values())))
+        return np.array([by_kind[self.kinds[j]] for j in places])
 
     def numbers(self, places: list[int]) -> Array:
         frame, kinds = self.native, [self.types[j] for j in self._examples(places).values()]
@@ -103,7 +101,7 @@ class _Frame:
             if all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in kinds):
                 return frame.to_numpy(np.result_type(*kinds))
             if all(getattr(kind, "fill_value", None) == 0 for kind in kinds):
-                return frame.sparse.to_coo()
+                return _from_sparse_columns(frame)
         elif nw.dependencies.is_polars_dataframe(frame):
             block = (frame if is_whole else frame[:, places]).to_numpy()
             if block.dtype != object:
@@ -114,42 +112,81 @@ class _Frame:
                 each.to_tensor(null_to_nan=True, row_major=False).to_numpy() for each in batches
             ]
             return parts[0] if len(parts) == 1 else np.concatenate(parts)
-        each = [arrays.numeric(self.column(j), f"X column {self.names[j]!r}") for j in places]
+        each = [arrays.numeric(self.column(j), self.title(j)) for j in places]
         return np.array(each).T
 
 
-def encode(X: Any, fitted: Encoding | None) -> tuple[Any, Encoding]:
-    """The frame as a matrix. Given the encoding of a fit, its columns are found by name."""
+def _from_sparse_columns(frame: Any) -> sparse.csc_array:
+    """pandas' own conversion fails on columns of mixed types."""
+    columns = [column.array for _, column in frame.items()]
+    values = np.concatenate([each.sp_values for each in columns], dtype=float)
+    rows = np.concatenate([each.sp_index.to_int_index().indices for each in columns])
+    starts = np.cumsum([0, *(each.npoints for each in columns)])
+    return sparse.csc_array((values, rows, starts), shape=frame.shape)
+
+
+def encode_to_fit(X: Any, categories: str) -> Encoded:
     frame = _Frame(X)
     places = list(range(len(frame.names)))
+    levels, codes, doubts = {}, {}, []
+    for j in frame.categorical(places) if len(frame.native) else ():
+        found = frame.labels(j)
+        if not frame.is_declared_category(j):
+            require_category(found, frame.title(j))
+        levels[frame.names[j]], codes[frame.names[j]] = found
+        doubts += respellings(found.distinct, frame.title(j))
+    encoding = Encoding(frame.names, levels, categories)
+    if levels:
+        arrays.require_unique(
+            encoding.feature_names,
+            "X has duplicate features, once its categories are encoded, named",
+        )
+    return _encoded(frame, places, encoding, codes, doubts)
+
+
+def encode_as_fitted(X: Any, fitted: Encoding) -> Encoded:
+    """The fit's columns are found by name, and others are ignored."""
+    frame = _Frame(X)
+    places = list(range(len(frame.names)))
+    place = dict(zip(frame.names, places))
+    if frame.names != fitted.columns:
+        for name in fitted.columns:
+            if name not in place:
+                raise ValueError(f"X lacks the column {name!r}, which the model was fitted on")
+        places = [place[name] for name in fitted.columns]
+    numeric = (
+        [j for j in places if frame.names[j] not in fitted.levels] if fitted.levels else places
+    )
+    for j in frame.categorical(numeric):
+        raise TypeError(f"{frame.title(j)} holds labels, but numbers in the fit")
+    codes, doubts = {}, []
+    for name, levels in fitted.levels.items():
+        distinct, own_codes = frame.labels(place[name])
+        found = match(levels, distinct)
+        if name in fitted.weightless:
+            found[np.isin(found, fitted.weightless[name])] = UNKNOWN
+        codes[name] = found[own_codes]
+        if (found == UNKNOWN).any():
+            doubts.append(_describe_unseen(name, distinct[found == UNKNOWN], codes[name]))
+    return _encoded(frame, places, fitted, codes, doubts)
+
+
+def _describe_unseen(name: str, levels: Array, codes: Array) -> str:
+    shown = ", ".join(map(repr, as_names(levels[:10])))
+    more = f" and {levels.size - 10:,} more" if levels.size > 10 else ""
+    return (
+        f"X column {name!r} has the level{'s' * (levels.size > 1)} {shown}{more}, which the fit "
+        f"never saw, in {np.count_nonzero(codes == UNKNOWN):,} of {codes.size:,} rows."
+    )
+
+
+def _encoded(
+    frame: _Frame, places: list[int], encoding: Encoding, codes: dict[str, Array], doubts: list[str]
+) -> Encoded:
     if not (places and len(frame.native)):
-        return np.empty((len(frame.native), len(places))), Encoding(frame.names, {})
-    if fitted is None:
-        found = {
-            frame.names[j]: arrays.labels(frame.column(j), f"X column {frame.names[j]!r}")
-            for j in frame.categorical(places)
-        }
-        encoding = Encoding(frame.names, {name: levels for name, (levels, _) in found.items()})
-        codes = {name: each for name, (_, each) in found.items()}
-        if found:
-            _unique(encoding.feature_names, "features, once its categories are encoded, named")
-    else:
-        encoding, place = fitted, dict(zip(frame.names, places))
-        if frame.names != fitted.columns:
-            for name in fitted.columns:
-                if name not in place:
-                    raise ValueError(f"X lacks the column {name!r}, which the model was fitted on")
-            places = [place[name] for name in fitted.columns]
-        for j in frame.categorical(places):
-            if frame.names[j] not in fitted.levels:
-                raise TypeError(f"X column {frame.names[j]!r} holds labels, but numbers in the fit")
-        codes = {
-            name: arrays.places_in(levels, frame.column(place[name]), f"X column {name!r}")
-            for name, levels in fitted.levels.items()
-        }
-    if not codes:
-        return frame.numbers(places), encoding
-    return _with_indicators(frame, places, encoding, codes), encoding
+        return Encoded(np.empty((len(frame.native), len(places))), encoding, codes, doubts, 0.0)
+    data = _with_indicators(frame, places, encoding, codes) if codes else frame.numbers(places)
+    return Encoded(data, encoding, codes, doubts, frame.resolutions(places).repeat(encoding.widths))
 
 
 def _with_indicators(
@@ -157,14 +194,15 @@ def _with_indicators(
 ) -> Any:
     """Sparse if it is large and mostly zeros, as with a category of many levels."""
     n, p = len(frame.native), int(encoding.widths.sum())
-    starts = np.cumsum(encoding.widths) - encoding.widths
+    starts = encoding.starts
     is_number = np.array([name not in codes for name in encoding.columns])
     block = np.empty((n, 0), np.int8)
     if is_number.any():
         block = frame.numbers(np.array(places)[is_number].tolist())
-    stacked = np.array([codes[name] for name in encoding.columns if name in codes])
-    which, rows = np.nonzero(stacked)
-    columns = starts[~is_number][which] + stacked[which, rows] - 1
+    # The appended -1 is what the code UNKNOWN picks: such a row has no indicator.
+    stacked = np.array([np.append(encoding.indicators[name], -1)[codes[name]] for name in codes])
+    which, rows = np.nonzero(stacked >= 0)
+    columns = stacked[which, rows]
     size = n * p * block.dtype.itemsize
     if sparse.issparse(block) or (size > 2**23 and 8 * len(places) < p):
         stored = sparse.coo_array(block.astype(float))

@@ -1,27 +1,36 @@
 """X in any form, brought to one of the forms that the designs read."""
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 
 from .._design.blocks import Blocks
+from .._design.chunked import ChunkedBlocks, is_large_chunked_array
 from .._design.dask import DaskBlocks, is_dask_array
 from .._design.dense import readable
 from .._design.mapped import MappedBlocks, is_large_map
 from .._runtime.runtime import Runtime
 from .._typing import Array
 from . import arrays
-from .frames import Encoding, encode, is_frame
+from .encoding import Encoding
+from .frames import Encoded, encode_as_fitted, encode_to_fit
+from .labels import Labels, read_labels
 
 
 @dataclass(frozen=True)
 class Matrix:
     data: Any  # a dense array, a canonical CSC array, or Blocks
-    encoding: Encoding | None
-    index: Any  # a pandas frame's
+    resolution: Array | float  # see `arrays.resolution`
+    index: Any = None  # the pandas index that arguments with one value a row must agree with
+    index_owner: str = "X"
+    # A frame also has these, as in `Encoded`.
+    encoding: Encoding | None = None
+    codes: dict[str, Array] = field(default_factory=dict)
+    doubts: list[str] = field(default_factory=list)
 
     def column_name(self, j: int) -> str:
         return str(j) if self.encoding is None else repr(self.encoding.feature_names[j])
@@ -37,39 +46,108 @@ class Matrix:
             f"X has {arrays.describe(values[row])} at column {self.column_name(j)}, row {row}"
         )
 
-    def require_aligned(self, values: Any, name: str) -> None:
+    def aligned(self, values: Any, name: str) -> Any:
         """Rows are matched by position, which is surely wrong if the labels are a reordering."""
-        index = getattr(values, "index", None)
-        if self.index is None or not hasattr(index, "equals") or self.index.equals(index):
-            return
-        assert index is not None
+        if nw.dependencies.is_dask_dataframe(values) or _is_dask_series(values):
+            values = values.compute()
+        index = _pandas_index(values)
+        if self.index is None or index is None or self.index.equals(index):
+            return values
         if len(index) == len(self.index) and index.isin(self.index).all():
+            owner = self.index_owner
             raise ValueError(
-                f"The index of {name} is a reordering of the index of X, so their rows do not "
-                f"match. Use {name}.loc[X.index], or pass an array to match by position."
+                f"The index of {name} is a reordering of the index of {owner}, so their rows do "
+                f"not match. Use {name}.loc[{owner}.index], or pass an array to match by position."
             )
+        return values
 
-    def per_row(self, values: Any, name: str) -> Array:
-        self.require_aligned(values, name)
-        return arrays.one_a_row(arrays.finite(values, name), name, self.data.shape[0])
+    def indexed_by(self, **arguments: Any) -> "Matrix":
+        """If X has no index, the first of these arguments that has one speaks for the rows."""
+        for name, values in arguments.items() if self.index is None else ():
+            index = _pandas_index(values[0] if isinstance(values, tuple) and values else values)
+            if index is not None:
+                return replace(self, index=index, index_owner=name)
+        return self
 
-    def labels_per_row(self, values: Any, name: str) -> tuple[Array, Array]:
-        self.require_aligned(values, name)
-        distinct, codes = arrays.labels(values, name)
-        return distinct, arrays.one_a_row(codes, name, self.data.shape[0])
+    def per_row(self, values: Any, name: str, largest: float = arrays.LARGEST) -> Array:
+        numbers = arrays.finite(self.aligned(values, name), name, largest)
+        return arrays.one_a_row(numbers, name, self.data.shape[0])
+
+    def labels_per_row(self, values: Any, name: str) -> Labels:
+        distinct, codes = read_labels(self.aligned(values, name), name)
+        return Labels(distinct, arrays.one_a_row(codes, name, self.data.shape[0]))
 
 
-def read_matrix(X: Any, runtime: Runtime, fitted: Encoding | None = None) -> Matrix:
-    """Values are not yet checked: a fit finds bad ones for free, in its first pass."""
-    encoding = index = None
+def _pandas_index(values: Any) -> Any:
+    index = getattr(values, "index", None)
+    return index if hasattr(index, "equals") else None
+
+
+def _is_dask_series(values: Any) -> bool:
+    return isinstance(values, getattr(sys.modules.get("dask.dataframe"), "Series", ()))
+
+
+def read_matrix(X: Any, runtime: Runtime, categories: str = "all") -> Matrix:
+    """X for a fit. Values are not yet checked: the fit finds bad ones in its first pass."""
+    X = _eager(X)
+    if arrays.is_frame(X):
+        return _from_frame(X, encode_to_fit(X, categories), runtime)
+    return Matrix(*_stored(X, runtime))
+
+
+def read_new_matrix(X: Any, runtime: Runtime, fitted: Encoding | None) -> Matrix:
+    """X for a model that was fitted with this encoding, or on an array."""
+    X = _eager(X)
+    if not arrays.is_frame(X):
+        if fitted is not None and hasattr(X, "coords"):
+            raise TypeError(f"X is a {type(X).__name__}, whose labels are not read; pass a frame")
+        return Matrix(*_stored(X, runtime))
+    fitted = fitted or Encoding(tuple(map(str, arrays.column_names(X))), {}, "all")
+    return _from_frame(X, encode_as_fitted(X, fitted), runtime)
+
+
+def _eager(X: Any) -> Any:
+    """Refuse the tables whose names would be lost in a conversion to NumPy."""
+    if isinstance(X, np.ndarray):
+        return X
+    kind = type(X).__name__
+    if kind == "RecordBatch":
+        return sys.modules["pyarrow"].Table.from_batches([X])
     if hasattr(type(X), "collect"):
-        raise TypeError(f"X is a lazy frame ({type(X).__name__}); call its collect() first")
-    if type(X).__name__ == "RecordBatch":
-        X = sys.modules["pyarrow"].Table.from_batches([X])
-    if not isinstance(X, np.ndarray) and is_frame(X):
-        index = X.index if hasattr(getattr(X, "index", None), "equals") else None
-        X, encoding = encode(X, fitted)
-    blocks = DaskBlocks if is_dask_array(X) else MappedBlocks if is_large_map(X, runtime) else None
+        raise TypeError(f"X is a lazy frame ({kind}); call its collect() first")
+    if nw.dependencies.is_dask_dataframe(X):
+        raise TypeError(
+            "X is a Dask frame. Call its compute() to match columns by name, or its "
+            "to_dask_array(lengths=True) to read it a block at a time, by position."
+        )
+    if not arrays.is_frame(X) and hasattr(X, "columns"):
+        raise TypeError(f"X is a {kind}; convert it to a pandas, polars or Arrow frame")
+    return X
+
+
+def _from_frame(X: Any, encoded: Encoded, runtime: Runtime) -> Matrix:
+    native = X.to_native() if isinstance(X, nw.DataFrame) else X
+    return Matrix(
+        _stored(encoded.data, runtime)[0],
+        encoded.resolution,
+        _pandas_index(native),
+        encoding=encoded.encoding,
+        codes=encoded.codes,
+        doubts=encoded.doubts,
+    )
+
+
+def _blocks_type(X: Any, runtime: Runtime) -> type[Blocks] | None:
+    if is_dask_array(X):
+        return DaskBlocks
+    if is_large_chunked_array(X, runtime):
+        return ChunkedBlocks
+    return MappedBlocks if is_large_map(X, runtime) else None
+
+
+def _stored(X: Any, runtime: Runtime) -> tuple[Any, float]:
+    """The form that a design reads, and the resolution of the caller's own dtype."""
+    blocks = _blocks_type(X, runtime)
     if not (blocks or sparse.issparse(X)):
         X = arrays.numeric(X, "X")
     if X.dtype.kind not in "biuf":
@@ -80,11 +158,8 @@ def read_matrix(X: Any, runtime: Runtime, fitted: Encoding | None = None) -> Mat
         raise ValueError(
             f"X must be 2-D, with at least one row and one column; got shape {X.shape}"
         )
-    if blocks:
-        return Matrix(blocks(X, runtime), encoding, index)
-    if sparse.issparse(X):
-        return Matrix(_canonical(X), encoding, index)
-    return Matrix(readable(X), encoding, index)
+    data = blocks(X, runtime) if blocks else _canonical(X) if sparse.issparse(X) else readable(X)
+    return data, arrays.resolution(X.dtype)
 
 
 def _canonical(X: Any) -> sparse.csc_array:

@@ -47,6 +47,14 @@ class Options(TypedDict, total=False):
         Option(None, 'For Cox: "efron", which None stands for, or "breslow".'),
     ]
     strata: Annotated[ArrayLike | None, Option(None, "For Cox: one label a row.")]
+    categories: Annotated[
+        Literal["all", "reference"],
+        Option(
+            "all",
+            'For a frame: "all" gives an indicator to every level of a column with three or more, '
+            'and "reference" drops the first level, as R does.',
+        ),
+    ]
     standardize: Annotated[
         bool, Option(True, "Penalize each coefficient times its column's standard deviation.")
     ]

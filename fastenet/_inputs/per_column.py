@@ -7,12 +7,14 @@ import numpy as np
 
 from .._typing import Array
 from . import arrays
+from .labels import read_labels
 from .matrix import Matrix
 
 
-def _as_mapping(values: Any, X: Matrix | None) -> Mapping[Any, Any] | None:
+def _as_mapping(values: Any, X: Matrix | None, option: str) -> Mapping[Any, Any] | None:
     """A dict, or a pandas Series whose index says more than position does."""
     if isinstance(values, Mapping):
+        arrays.require_unique(list(map(str, values)), f"{option} gives two values for")
         return values
     if not hasattr(getattr(values, "index", None), "equals") or values.ndim != 1:
         return None
@@ -22,7 +24,10 @@ def _as_mapping(values: Any, X: Matrix | None) -> Mapping[Any, Any] | None:
     is_named = (
         X is not None and X.encoding is not None and set(map(str, keys)) <= set(X.encoding.columns)
     )
-    return dict(values.items()) if is_named or keys != list(range(len(keys))) else None
+    if not is_named and keys == list(range(len(keys))):
+        return None
+    arrays.require_unique(list(map(str, keys)), f"{option} gives two values for")
+    return dict(values.items())
 
 
 def _features_by_name(X: Matrix, keys: Any, option: str) -> list[Any]:
@@ -31,9 +36,9 @@ def _features_by_name(X: Matrix, keys: Any, option: str) -> list[Any]:
     known: dict[str, Any] = {}
     if encoding is not None:
         known = dict(zip(encoding.feature_names, range(p)))
-        for name, stop, width in zip(encoding.columns, np.cumsum(encoding.widths), encoding.widths):
+        for name, start, width in zip(encoding.columns, encoding.starts, encoding.widths):
             if name in encoding.levels:
-                known[name] = slice(stop - width, stop)
+                known[name] = slice(start, start + width)
     places = []
     for key in keys:
         is_position = encoding is None and isinstance(key, int | np.integer) and 0 <= key < p
@@ -43,11 +48,18 @@ def _features_by_name(X: Matrix, keys: Any, option: str) -> list[Any]:
     return places
 
 
+def _by_place(X: Matrix, keys: Any, values: Any, option: str) -> list[tuple[Any, Any]]:
+    """(place, value) pairs. Single levels come last, so that they override their whole column."""
+    pairs = zip(_features_by_name(X, keys, option), values)
+    return sorted(pairs, key=lambda pair: not isinstance(pair[0], slice))
+
+
 def _numbers(values: Any, option: str, count: int, each: str) -> Array:
     array = arrays.numeric(values, option).astype(float)
     if array.shape not in ((), (count,)):
         raise ValueError(
-            f"{option} must have one value for each of {count} {each}s; got shape {array.shape}"
+            f"{option} must have one value for each of {count} {each}s; got shape {array.shape}. "
+            "A category counts by its indicators, or pass a dict by name."
         )
     if np.isnan(array).any():
         raise ValueError(f"{option} has a missing value at {each} {np.isnan(array).argmax()}")
@@ -55,10 +67,10 @@ def _numbers(values: Any, option: str, count: int, each: str) -> Array:
 
 
 def per_column(X: Matrix, values: Any, option: str, default: float) -> Array:
-    p, mapping = X.data.shape[1], _as_mapping(values, X)
+    p, mapping = X.data.shape[1], _as_mapping(values, X, option)
     if mapping is not None:
         values = np.full(p, default)
-        for place, value in zip(_features_by_name(X, mapping, option), mapping.values()):
+        for place, value in _by_place(X, mapping, mapping.values(), option):
             values[place] = arrays.numeric(value, option)
     return _numbers(default if values is None else values, option, p, "column")
 
@@ -84,8 +96,8 @@ def _read_groups(X: Matrix, groups: Any) -> tuple[Array, dict[Any, Any]]:
             raise ValueError("As a word, groups can only be 'categories', and X must be a frame")
         codes = np.repeat(np.arange(len(encoding.columns)), encoding.widths)
         return codes, {name: g for g, name in enumerate(encoding.columns)}
-    mapping = _as_mapping(groups, X)
-    names, codes = arrays.labels(groups if mapping is None else list(mapping.values()), "groups")
+    mapping = _as_mapping(groups, X, "groups")
+    names, codes = read_labels(groups if mapping is None else list(mapping.values()), "groups")
     known = {label: g for g, label in enumerate(names.tolist())}
     if mapping is None:
         if codes.shape != (p,):
@@ -95,7 +107,7 @@ def _read_groups(X: Matrix, groups: Any) -> tuple[Array, dict[Any, Any]]:
             )
         return codes, known
     named = np.full(p, -1)
-    for place, code in zip(_features_by_name(X, mapping, "groups"), codes):
+    for place, code in _by_place(X, mapping, codes, "groups"):
         named[place] = code
     alone = np.flatnonzero(named < 0)
     named[alone] = len(known) + np.arange(alone.size)
@@ -114,7 +126,7 @@ def read_penalty(X: Matrix, groups: Any, factor: Any) -> tuple[Array | None, Arr
         codes, factor = None, per_column(X, factor, "penalty_factor", 1.0)
     else:
         codes, known = _read_groups(X, groups)
-        default, mapping = np.sqrt(np.bincount(codes)), _as_mapping(factor, None)
+        default, mapping = np.sqrt(np.bincount(codes)), _as_mapping(factor, None, "penalty_factor")
         for label, value in (mapping or {}).items():
             if label not in known and str(label) not in known:
                 raise ValueError(f"penalty_factor names {label!r}, which is not one of the groups")

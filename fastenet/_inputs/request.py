@@ -2,21 +2,28 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from .._design.product import count_distinct_rows
 from .._families.registry import find_family
 from .._runtime.runtime import Runtime
+from .._runtime.warnings import DataWarning, warn
+from .._solver.categories import Category
 from .._solver.path import Grid
 from .._solver.problem import Specification
 from .._typing import Array
 from . import arrays
+from .encoding import Encoding
+from .labels import respellings
 from .matrix import Matrix, read_matrix
 from .options import choice, flag, integer, number, refuse, with_defaults
 from .per_column import read_bounds, read_penalty
 from .response import read_offset, read_response, read_weights
+
+_CODINGS = "all", "reference"
 
 
 @dataclass(frozen=True)
@@ -54,13 +61,32 @@ class Request:
         self.runtime.require(1e3 * count, f"A grid of {count:,} lambdas", "lower n_lambdas")
         return Grid(None, count, number(depth, "lambda_min_ratio", 0, 1, "(]"))
 
-    def observations(self) -> float:
-        """Whole weights count as repeated rows. Others only say how much each row matters."""
-        weights = self.weights
-        return float(np.count_nonzero(weights) if (weights % 1).any() else weights.sum())
-
     def is_wide(self) -> bool:
-        return bool(self.observations() < np.isfinite(self.spec.column_factor).sum())
+        """Whether there are fewer rows than columns. A row counts once, however it is weighted or
+        repeated, so that whole weights and repeated rows give the same grid."""
+        rows, p = np.flatnonzero(self.weights), int(np.isfinite(self.spec.column_factor).sum())
+        return rows.size < p or count_distinct_rows(self.X.data, self.spec.y, rows, p) < p
+
+    def on_rows(self, counts: Array) -> "Request":
+        """With each row used this often. Classes that then have no weight are dropped."""
+        if (counts == 1).all():
+            return self
+        weights, spec, classes = self.weights * counts, self.spec, self.classes
+        is_present = spec.family.present_responses(spec.y, weights)
+        if is_present is not None and classes is not None:
+            spec, classes = spec.with_responses(is_present), classes[is_present]
+        return replace(self, weights=weights, spec=spec, classes=classes)
+
+    def encoding(self) -> Encoding | None:
+        """The frame's encoding, with the levels marked that these weights leave out."""
+        encoding = self.X.encoding
+        if encoding is None or self.weights.all():
+            return encoding
+        absent = {
+            name: np.flatnonzero(np.bincount(codes, self.weights) == 0)
+            for name, codes in self.X.codes.items()
+        }
+        return replace(encoding, weightless={k: each for k, each in absent.items() if each.size})
 
     def _knots(self, word: str, l1_ratios: set[float]) -> Grid:
         choice(word, "lambdas, as a word,", ["knots"])
@@ -85,6 +111,11 @@ def read_lambdas(lambdas: Any) -> Array:
     return np.sort(values)[::-1].copy()
 
 
+def _categories(X: Matrix) -> tuple[Category, ...]:
+    indicators = {} if X.encoding is None else X.encoding.indicators
+    return tuple(Category(X.codes[name], each) for name, each in indicators.items())
+
+
 def read_request(X: Any, y: Any, given: Mapping[str, Any]) -> Request:
     options = with_defaults(given)
     threads, max_active = options["n_threads"], options["max_active"]
@@ -94,7 +125,12 @@ def read_request(X: Any, y: Any, given: Mapping[str, Any]) -> Request:
         choice(options["progress"], "progress", ("auto", True, False)),
     )
     family = find_family(options["family"], options["ties"])
-    matrix = read_matrix(X, runtime)
+    matrix = read_matrix(X, runtime, choice(options["categories"], "categories", _CODINGS))
+    if matrix.encoding is None:
+        refuse(options, ["categories"], "unless X is a data frame")
+    matrix = matrix.indexed_by(
+        y=y, sample_weight=options["sample_weight"], offset=options["offset"]
+    )
     weights = read_weights(matrix, options["sample_weight"])
     response = read_response(matrix, y, family, options["strata"], weights)
     family.check(response.y, weights)
@@ -103,7 +139,7 @@ def read_request(X: Any, y: Any, given: Mapping[str, Any]) -> Request:
     spec = Specification(
         family=family,
         y=response.y,
-        offset=read_offset(matrix, options["offset"], response.n_predictors),
+        offset=read_offset(matrix, options["offset"], response.n_predictors, response.classes),
         n_responses=response.n_predictors,
         l1_ratio=number(options["l1_ratio"], "l1_ratio", 0, 1, "[]"),
         standardize=flag(options["standardize"], "standardize"),
@@ -115,6 +151,9 @@ def read_request(X: Any, y: Any, given: Mapping[str, Any]) -> Request:
         tol=number(options["tol"], "tol", 0, ends="()"),
         refit=flag(options["refit"], "refit"),
         max_active=None if max_active is None else integer(max_active, "max_active", 0),
+        resolution=matrix.resolution,
+        column_name=matrix.column_name,
+        categories=_categories(matrix),
     )
     if spec.is_grouped and np.isfinite([lower, upper]).any():
         raise ValueError(
@@ -123,4 +162,11 @@ def read_request(X: Any, y: Any, given: Mapping[str, Any]) -> Request:
         )
     if not spec.is_grouped and (np.isinf(factor) & ((lower > 0) | (upper < 0))).any():
         raise ValueError("penalty_factor=inf leaves a column at 0, which its bounds exclude")
+    doubts = matrix.doubts
+    if response.classes is not None:
+        doubts = doubts + respellings(
+            response.classes, "y" if options["strata"] is None else "strata"
+        )
+    if doubts:
+        warn(" ".join(doubts), DataWarning)
     return Request(matrix, spec, weights, response.classes, runtime, options)

@@ -8,7 +8,7 @@ from .._families.cox import Cox
 from .._families.protocol import Family
 from .._typing import Array
 from . import arrays
-from .frames import is_frame
+from .labels import as_names
 from .matrix import Matrix
 
 
@@ -21,7 +21,7 @@ class Response(NamedTuple):
 def read_response(X: Matrix, y: Any, family: Family, strata: Any, weights: Array) -> Response:
     if y is None:
         raise TypeError("y is required; got None")
-    X.require_aligned(y, "y")
+    y = X.aligned(y, "y")
     if isinstance(family, Cox):
         return _survival(X, y, strata)
     if strata is not None:
@@ -35,10 +35,11 @@ def read_response(X: Matrix, y: Any, family: Family, strata: Any, weights: Array
         table = np.ascontiguousarray(table.reshape(n, -1).T)
         if family.is_classifier and not ((table >= 0).all() and np.allclose(table.sum(axis=0), 1)):
             raise ValueError("y must hold labels, or rows of class proportions that sum to 1")
-        names = getattr(y, "column_names", None) or y.columns if is_frame(y) else range(len(table))
+        names = arrays.column_names(y) if arrays.is_frame(y) else list(range(len(table)))
+        arrays.require_unique(names, "y has duplicate columns named")
         if family.is_classifier:
             table /= table.sum(axis=0)
-        return Response(table, len(table), np.array(list(names)))
+        return Response(table, len(table), np.array(names))
     if not family.is_classifier:
         return Response(X.per_row(y, "y")[None])
     classes, codes = X.labels_per_row(y, "y")
@@ -83,9 +84,7 @@ def read_weights(X: Matrix, sample_weight: Any) -> Array:
     """As given, not yet divided by their sum."""
     if sample_weight is None:
         return np.ones(X.data.shape[0])
-    X.require_aligned(sample_weight, "sample_weight")
-    weights = arrays.finite(sample_weight, "sample_weight", largest=1e300)
-    weights = arrays.one_a_row(weights, "sample_weight", X.data.shape[0])
+    weights = X.per_row(sample_weight, "sample_weight", largest=1e300)
     if weights.min() < 0:
         row = int((weights < 0).argmax())
         raise ValueError(
@@ -96,14 +95,24 @@ def read_weights(X: Matrix, sample_weight: Any) -> Array:
     return weights * (weights > 1e-200 * weights.max())
 
 
-def read_offset(X: Matrix, offset: Any, count: int) -> Array | None:
-    """With shape (responses, rows)."""
+def read_offset(X: Matrix, offset: Any, count: int, names: Array | None) -> Array | None:
+    """With shape (responses, rows). `names` are the classes or responses."""
     if offset is None:
         return None
     if count == 1 or np.ndim(offset) < 2:
         return np.tile(X.per_row(offset, "offset"), (count, 1))
-    X.require_aligned(offset, "offset")
+    offset = in_order_of(X.aligned(offset, "offset"), names)
     table, shape = arrays.finite(offset, "offset"), (X.data.shape[0], count)
     if table.shape != shape:
         raise ValueError(f"offset must have shape {shape} or ({shape[0]},); got {table.shape}")
     return np.ascontiguousarray(table.T)
+
+
+def in_order_of(table: Any, names: Array | None) -> Any:
+    """A frame whose columns are these classes or responses is read by name."""
+    if names is None or not arrays.is_frame(table):
+        return table
+    own, wanted = list(map(str, arrays.column_names(table))), as_names(names)
+    if sorted(own) != sorted(wanted):
+        return table
+    return arrays.as_array(table, "y")[:, [own.index(name) for name in wanted]]

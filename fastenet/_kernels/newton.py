@@ -258,6 +258,7 @@ def solve(
 ) -> float:
     """Return the violation reached, or UNFINISHED to be called again."""
     factor, best, last, idle, stalled, work = space.factor, np.inf, np.inf, 0, 0, 0.0
+    has_swept = False
     while work < _WORK_PER_CALL and _follow(space, quadratic.gram, penalty, lam, coef):
         _newton(quadratic, penalty, space, lam, coef)
         violations, ridge, kink = space.by_slot[2], 0.0, 0.0
@@ -273,13 +274,16 @@ def solve(
         is_costly = lam * ridge > 0.0 and kink > 0.0 and factor.counts[0] > _SMALL
         target = tol if is_costly else min(tol, TIE)
         # Rounding error is all that is left once the free slots stop improving and hide the rest.
-        stalled = stalled + 1 if among_free > 0.8 * last and among_rest <= 4.0 * among_free else 0
+        # A factor with an older ridge term leaves an error too, which each new entrant renews.
+        is_stuck = among_free > 0.8 * last and among_rest <= 4.0 * among_free
+        stalled = stalled + 1 if is_stuck and not (has_swept and ridge > 0.0) else 0
         idle = idle + 1 if worst >= best else 0
         best, last = min(best, worst), among_free
         if worst <= target or stalled >= (2 if worst <= tol else 8) or idle > 100:
             return worst
         floor = max(target, 1.001 * among_free)
-        if among_rest > floor:
+        has_swept = among_rest > floor
+        if has_swept:
             _sweep(quadratic, penalty, space, lam, coef, floor)
         work += 2e5 + 20.0 * coef.size * factor.counts[0]
     return UNFINISHED

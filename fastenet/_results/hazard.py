@@ -11,7 +11,7 @@ from .value import Value
 
 
 @dataclass(frozen=True, eq=False)
-class Hazard(Value):
+class Hazard(Value, saved_as="Hazard"):
     """`log_jumps` has a row for each lambda, and a column for each stratum's each event time."""
 
     strata: Array
@@ -21,14 +21,9 @@ class Hazard(Value):
     def at(self, index: Any) -> "Hazard":
         return replace(self, log_jumps=self.log_jumps[index])
 
-    def survival(self, eta: Array, times: Any, strata: Any, known: Array | None) -> Array:
-        """From `eta` (n, L), the chances (n, L, T) of outliving each time."""
-        if (strata is None) != (known is None):
-            raise ValueError("strata must be given if, and only if, the model was fitted with them")
+    def survival(self, eta: Array, times: Any, codes: Array) -> Array:
+        """From `eta` (n, L), the chances (n, L, T) of outliving each time in each row's stratum."""
         times = np.unique(self.times) if times is None else np.ravel(arrays.finite(times, "times"))
-        codes = np.zeros(len(eta), int)
-        if known is not None:
-            codes = arrays.one_a_row(arrays.places_in(known, strata, "strata"), "strata", len(eta))
         out = np.empty((*eta.shape, times.size))
         for code in np.unique(codes):
             own = self.strata == code

@@ -9,7 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from .._inputs.options import choice, number
+from .._design.product import multiply
+from .._inputs.labels import UNKNOWN
+from .._inputs.matrix import Matrix
+from .._inputs.options import DEFAULTS, choice, number
+from .._inputs.response import read_offset
+from .._runtime.runtime import Runtime
 from .._typing import Array
 from . import plots
 from .hazard import Hazard
@@ -21,10 +26,11 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 Kind = Literal["response", "link", "class", "survival"]
+Unseen = Literal["warn", "ignore", "error"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Path(Result):
+class Path(Result, saved_as="Path"):
     """The fits at decreasing `lambdas`. `path[i]` is the `Model` at one of them.
 
     `kkt_violation` is the certificate. `unique` is False where an unpenalized fit has many
@@ -35,6 +41,8 @@ class Path(Result):
     lambdas: Array
     flat_coef: sparse.csr_array  # (L, K * p)
     flat_intercept: Array  # (L, K)
+    link_center: Array  # (L,): what Cox's relative risk is taken against; 0 for other families
+    unseen_effect: Array  # (L, K, categorical columns): what a level new to the fit adds
     deviance_ratio: Array
     kkt_violation: Array
     unique: Array
@@ -100,6 +108,8 @@ class Path(Result):
             "lambdas",
             "flat_coef",
             "flat_intercept",
+            "link_center",
+            "unseen_effect",
             "deviance_ratio",
             "kkt_violation",
             "unique",
@@ -119,24 +129,47 @@ class Path(Result):
         *,
         times: ArrayLike | None = None,
         strata: ArrayLike | None = None,
+        unseen: Unseen = "warn",
     ) -> Array:
         """Predictions of shape (n, L), or (n, L, K). A frame's columns are found by name.
 
         `kind` is "response" (the mean, a probability, or Cox's relative risk), "link" or "class".
         For Cox, "survival" gives curves (n, L, T) at `times`, by default the fit's event times.
+        A level that the fit never saw is predicted as one with no effect of its own, and `unseen`
+        says whether to "warn" of that, to "ignore" it, or to raise an "error" instead.
         """
+        setup = self.setup
         choice(kind, "kind", ("response", "link", "class", "survival"))
-        if kind != "survival":
-            if times is not None or strata is not None:
-                raise ValueError("times and strata apply only to kind='survival'")
-            return self.setup.predict(self.flat_coef, self.flat_intercept, X, offset, kind)
-        if self.hazard is None:
+        if kind == "class" and not setup.family.is_classifier:
+            raise ValueError(f"kind='class' needs a family with classes, not {setup.family.name!r}")
+        if kind != "survival" and (times is not None or strata is not None):
+            raise ValueError("times and strata apply only to kind='survival'")
+        if kind == "survival" and self.hazard is None:
             raise ValueError(
                 "kind='survival' needs a Cox fit or its refit, and no blend of the two"
             )
-        return self.hazard.survival(
-            self.predict(X, offset, "link"), times, strata, self.setup.classes
-        )
+        if setup.has_offset and offset is None:
+            raise ValueError("This model was fitted with an offset, so predict needs offset too")
+        with Runtime(None, DEFAULTS["memory_budget"], False).running(serial_blas=False) as runtime:
+            matrix = setup.read(X, unseen, runtime).indexed_by(offset=offset)
+            eta = self._link(matrix, offset)
+        if self.hazard is not None and kind == "survival":
+            return self.hazard.survival(eta[0].T, times, setup.read_strata(matrix, strata))
+        if kind == "response":
+            eta -= self.link_center[:, None]
+        return setup.from_link(eta, kind)
+
+    def _link(self, matrix: Matrix, offset: Any) -> Array:
+        """The linear predictor, (K, L, n)."""
+        (count, responses), coef = self.flat_intercept.shape, self.flat_coef
+        if responses > 1:
+            coef = coef.reshape((count * responses, -1)).tocsr()
+        eta = multiply(matrix.data, coef).reshape(-1, count, responses)
+        eta += self.flat_intercept
+        for c, codes in enumerate(matrix.codes.values()):
+            eta[codes == UNKNOWN] += self.unseen_effect[..., c]
+        offsets = read_offset(matrix, offset, responses, self.setup.classes)
+        return eta.T if offsets is None else eta.T + offsets[:, None]
 
     def relaxed(self, gamma: float) -> "Path":
         """gamma * this path + (1 - gamma) * its refit."""
@@ -148,16 +181,18 @@ class Path(Result):
         ratio = refit.deviance_ratio + gamma**2 * (self.deviance_ratio - refit.deviance_ratio)
         bounds = self.setup.lower_bounds, self.setup.upper_bounds
         is_known = self.setup.family.is_quadratic and not np.isfinite(bounds).any()
-        return Path(
-            replace(self.setup, gamma=gamma),
-            self.lambdas,
-            gamma * self.flat_coef + (1 - gamma) * refit.flat_coef,
-            gamma * self.flat_intercept + (1 - gamma) * refit.flat_intercept,
-            ratio if is_known else np.full(len(self), np.nan),  # otherwise it takes the data
-            np.maximum(self.kkt_violation, refit.kkt_violation),
-            self.unique & refit.unique,
-            None,
-            refit,
+        linear = "flat_coef", "flat_intercept", "link_center", "unseen_effect"
+        return replace(
+            self,
+            setup=replace(self.setup, gamma=gamma),
+            deviance_ratio=ratio if is_known else np.full(len(self), np.nan),  # else it takes X
+            kkt_violation=np.maximum(self.kkt_violation, refit.kkt_violation),
+            unique=self.unique & refit.unique,
+            hazard=None,
+            **{
+                name: gamma * getattr(self, name) + (1 - gamma) * getattr(refit, name)
+                for name in linear
+            },
         )
 
     def table(self) -> Table:
@@ -227,7 +262,7 @@ class Path(Result):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Model(Result):
+class Model(Result, saved_as="Model"):
     """The fit at one lambda, held as a `path` of length 1."""
 
     path: Path
@@ -298,9 +333,10 @@ class Model(Result):
         *,
         times: ArrayLike | None = None,
         strata: ArrayLike | None = None,
+        unseen: Unseen = "warn",
     ) -> Array:
         """As `Path.predict`, without the axis for lambda."""
-        return self.path.predict(X, offset, kind, times=times, strata=strata)[:, 0]
+        return self.path.predict(X, offset, kind, times=times, strata=strata, unseen=unseen)[:, 0]
 
     def _columns(self, title: str, terms: Array) -> dict[str, Array]:
         values = np.column_stack((self.path.flat_intercept[0], np.atleast_2d(self.coef)[:, terms]))

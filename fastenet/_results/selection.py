@@ -21,8 +21,11 @@ Rule = Literal["min", "1se"]
 
 
 @dataclass(frozen=True, eq=False)
-class Curve(Value):
-    """A score and its standard error at each lambda, for one `l1_ratio` and one `gamma`."""
+class Curve(Value, saved_as="Curve"):
+    """A score and its standard error at each lambda, for one `l1_ratio` and one `gamma`.
+
+    A score that can tie, such as AUC, has the deviance as its `tie_break`.
+    """
 
     l1_ratio: float
     gamma: float
@@ -30,16 +33,30 @@ class Curve(Value):
     mean: Array
     se: Array
     higher_is_better: bool
+    tie_break: "Curve | None" = None
 
     @property
     def loss(self) -> Array:
         return -self.mean if self.higher_is_better else self.mean
 
+    def ties_with(self, least: float) -> Array:
+        """Where the loss equals `least`, but for the rounding of a mean over folds."""
+        return self.loss <= least + (0.0 if self.tie_break is None else 1e-12 * abs(least))
+
     def index(self, rule: Rule) -> int:
-        best = int(self.loss.argmin())
-        if choice(rule, "rule", ("min", "1se")) == "min":
-            return best
-        return int((self.loss <= self.loss[best] + self.se[best]).argmax())
+        return self._index_among(np.arange(self.lambdas.size), choice(rule, "rule", ("min", "1se")))
+
+    def _index_among(self, places: Array, rule: Rule) -> int:
+        loss = self.loss[places]
+        best = chosen = places[loss.argmin()]
+        is_tied = self.ties_with(self.loss[best])
+        if self.tie_break is not None:
+            best = chosen = self.tie_break._index_among(np.flatnonzero(is_tied), "min")
+        if rule == "1se":
+            chosen = places[((loss <= self.loss[best] + self.se[best]) | is_tied[places]).argmax()]
+            if self.tie_break is not None and is_tied[chosen]:
+                chosen = self.tie_break._index_among(np.flatnonzero(is_tied), rule)
+        return int(chosen)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -80,7 +97,7 @@ class Selection(Result):
 
     @property
     def lambda_min(self) -> float:
-        """The largest lambda with the best score."""
+        """The lambda with the best score. A tie goes to the lower deviance."""
         return float(self.lambdas[self.curve.index("min")])
 
     @property
@@ -99,10 +116,10 @@ class Selection(Result):
         rule: Rule = "min",
         offset: ArrayLike | None = None,
         kind: Kind = "response",
-        **survival: Any,
+        **arguments: Any,
     ) -> Array:
         """`model(rule).predict`"""
-        return self.model(rule).predict(X, offset, kind, **survival)
+        return self.model(rule).predict(X, offset, kind, **arguments)
 
     def _title(self) -> str:
         relaxed = "" if self.gamma == 1 else f", gamma {self.gamma:g}"
@@ -153,7 +170,7 @@ class Selection(Result):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class CrossValidation(Selection):
+class CrossValidation(Selection, saved_as="CrossValidation"):
     """`curves` has every `l1_ratio` and `gamma` that was tried, and `curve` is the best of them.
 
     `fold_ids` is (n,), or (repeats, n), with -1 for a row that is never held out. `fold_scores` is
@@ -165,14 +182,23 @@ class CrossValidation(Selection):
     fold_scores: Array
     predictions: Array | None
 
+    @property
+    def unscored_folds(self) -> Array:
+        """The folds in which the metric is undefined, and which `mean` leaves out."""
+        return np.flatnonzero(np.isnan(self.fold_scores).any(axis=1))
+
+    def _title(self) -> str:
+        lost, count = self.unscored_folds.size, len(self.fold_scores)
+        return super()._title() + (f"; {lost} of {count} folds have no score" if lost else "")
+
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LeaveOneOut(Selection):
+class LeaveOneOut(Selection, saved_as="LeaveOneOut"):
     """`mean` and `se` are inf where the fit is too near saturation for the approximation."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class InformationCriteria(Result):
+class InformationCriteria(Result, saved_as="InformationCriteria"):
     """AIC, BIC and extended BIC along `path`. They are inf where the fit nears saturation."""
 
     path: Path
@@ -211,7 +237,7 @@ class InformationCriteria(Result):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class StabilitySelection(Result):
+class StabilitySelection(Result, saved_as="StabilitySelection"):
     """`frequency` is the share of half-samples that had each column among their first `q`.
 
     `false_selection_bound` bounds the expected number of noise columns in `selected`.

@@ -1,23 +1,25 @@
-"""What a result remembers of its call, and prediction, which needs just that and coefficients."""
+"""What a result remembers of its call, and how it reads new rows."""
 
 from dataclasses import dataclass
 from typing import Any
 
-from scipy import sparse
+import numpy as np
 
-from .._design.product import first_bad_column, multiply
+from .._design.product import first_bad_column
 from .._families.protocol import Family
-from .._inputs.frames import Encoding
-from .._inputs.matrix import read_matrix
-from .._inputs.options import DEFAULTS, choice
-from .._inputs.response import read_offset
+from .._inputs.arrays import one_a_row
+from .._inputs.encoding import Encoding
+from .._inputs.labels import places_in
+from .._inputs.matrix import Matrix, read_new_matrix
+from .._inputs.options import choice
 from .._runtime.runtime import Runtime
+from .._runtime.warnings import DataWarning, warn
 from .._typing import Array
 from .value import Value
 
 
 @dataclass(frozen=True, eq=False)
-class Setup(Value):
+class Setup(Value, saved_as="Setup"):
     """`scale` holds s_j for the columns that are ever active. `gamma` is 0 for a refit."""
 
     family: Family
@@ -50,30 +52,31 @@ class Setup(Value):
         form = {1: "", 0: "refitted "}.get(self.gamma, f"relaxed (gamma {self.gamma:g}) ")  # type: ignore[call-overload]
         return f"{form}{self.family.name} {'' if self.groups is None else 'group '}{mixing}"
 
-    def predict(
-        self, coef: sparse.csr_array, intercept: Array, X: Any, offset: Any, kind: str
-    ) -> Array:
-        """From `coef` (L, K * p) and `intercept` (L, K), an array (n, L) or (n, L, K)."""
-        choice(kind, "kind", ("response", "link", "class"))
-        if kind == "class" and not self.family.is_classifier:
-            raise ValueError(f"kind='class' needs a family with classes, not {self.family.name!r}")
-        if self.has_offset and offset is None:
-            raise ValueError("This model was fitted with an offset, so predict needs offset too")
-        (count, responses), p = intercept.shape, self.scale.size
-        runtime = Runtime(None, DEFAULTS["memory_budget"], False)
-        matrix = read_matrix(X, runtime, self.encoding)
+    def read(self, X: Any, unseen: str, runtime: Runtime) -> Matrix:
+        """New rows, checked. `unseen` says what to do about a level that the fit never saw."""
+        choice(unseen, "unseen", ("warn", "ignore", "error"))
+        matrix, p = read_new_matrix(X, runtime, self.encoding), self.scale.size
         if matrix.data.shape[1] != p:
             raise ValueError(f"X has shape {matrix.data.shape}, but the model has {p} columns")
-        if responses > 1:
-            coef = coef.reshape((count * responses, p)).tocsr()
-        with runtime.running(serial_blas=False):
-            bad = first_bad_column(matrix.data)
-            if bad is not None:
-                matrix.refuse_column(bad)
-            eta = multiply(matrix.data, coef).reshape(-1, count, responses)
-        eta += intercept
-        offsets = read_offset(matrix, offset, responses)
-        return self.from_link(eta.T if offsets is None else eta.T + offsets[:, None], kind)
+        bad = first_bad_column(matrix.data)
+        if bad is not None:
+            matrix.refuse_column(bad)
+        if matrix.doubts and unseen == "error":
+            raise ValueError(" ".join(matrix.doubts))
+        if matrix.doubts and unseen == "warn":
+            rule = "Such a level is predicted as one with no effect of its own."
+            warn(" ".join([*matrix.doubts, rule]), DataWarning)
+        return matrix
+
+    def read_strata(self, matrix: Matrix, strata: Any) -> Array:
+        """Each row's place among a Cox fit's strata."""
+        n = matrix.data.shape[0]
+        if (strata is None) != (self.classes is None):
+            raise ValueError("strata must be given if, and only if, the model was fitted with them")
+        if self.classes is None:
+            return np.zeros(n, int)
+        codes = places_in(self.classes, matrix.aligned(strata, "strata"), "strata")
+        return one_a_row(codes, "strata", n)
 
     def from_link(self, eta: Array, kind: str) -> Array:
         """From a linear predictor of shape (K, L, n)."""

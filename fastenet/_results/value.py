@@ -1,14 +1,16 @@
 """What all results share: they cannot change, compare by content, print as tables, and save."""
 
 import dataclasses
-import os
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from . import files
+from .._inputs.encoding import Encoding
+from .files import schema, writing
 from .table import Table
+
+schema.register(Encoding, "Encoding")
 
 
 def _freeze(item: Any) -> None:
@@ -24,8 +26,9 @@ def _freeze(item: Any) -> None:
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Value:
-    def __init_subclass__(cls) -> None:
-        files.register(cls)
+    def __init_subclass__(cls, saved_as: str = "") -> None:
+        if saved_as:
+            schema.register(cls, saved_as)
 
     def __post_init__(self) -> None:
         for item in vars(self).values():
@@ -36,10 +39,10 @@ class Value:
         self.__post_init__()
 
     def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) and files.fingerprint(self) == files.fingerprint(other)
+        return type(other) is type(self) and writing.fingerprint(self) == writing.fingerprint(other)
 
     def __hash__(self) -> int:
-        return hash(files.fingerprint(self))
+        return hash(writing.fingerprint(self))
 
 
 class Result(Value):
@@ -50,9 +53,9 @@ class Result(Value):
         """The whole of `table()` as a "pandas", "polars" or "pyarrow" frame."""
         return self.table().to_frame(backend)
 
-    def save(self, file: str | os.PathLike[str]) -> None:
-        """Write the result, atomically, for `fastenet.load`."""
-        files.save(self, file)
+    def save(self, file: writing.File) -> None:
+        """Write the result for `fastenet.load`, to a path (atomically) or to a binary file."""
+        writing.save(self, file)
 
     def __repr__(self) -> str:
         return repr(self.table())

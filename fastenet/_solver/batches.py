@@ -1,5 +1,6 @@
 """Paths on X beyond memory: solve ahead on candidate columns in memory, then check in one pass."""
 
+from collections.abc import Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -25,8 +26,8 @@ class _Follower:
         self.held, self.spec, self.sample, self.grid = held, spec, sample, grid
         self.points: list[Point] = []
         self.refits: list[Point] = []
-        self.separated: list[float] = []
-        self.total = grid.count
+        self.separated: dict[float, str] = {}
+        self.total, self.hit_max_active = grid.count, False
         whole = Problem(cast(Any, held.blocks), spec, sample)  # only its penalty is used
         fit = Tracer(held.problem(spec, sample), 1.0).fit
         self.null, self.query = (
@@ -92,13 +93,13 @@ class _Follower:
             if ratio - 1 > max(point.violation, TIE):
                 break
             if self._is_too_large(trace.problem, point):
-                self.total = len(self.points)
+                self.total, self.hit_max_active = len(self.points), True
                 break
             self.points.append(
                 held.to_whole(point._replace(violation=max(point.violation, ratio - 1)))
             )
             self.refits += map(held.to_whole, trace.refits[i : i + 1])
-            self.separated += [lam for lam in trace.separated if lam == point.lam]
+            self.separated |= {k: v for k, v in trace.separated.items() if k == point.lam}
             if trace.problem.has_enough(point):
                 self.total = len(self.points)
         del self.trace  # which keeps the old candidates alive
@@ -113,17 +114,28 @@ class _Follower:
         held = self.held
         points, refits = (held.to_held(each[: self.total]) for each in (self.points, self.refits))
         problem, width = held.problem(self.spec, self.sample), held.blocks.shape[1]
-        return Trace(problem, self.null, points, refits, self.separated, held.columns, width)
+        return Trace(
+            problem,
+            self.null,
+            points,
+            refits,
+            self.separated,
+            self.hit_max_active,
+            held.columns,
+            width,
+        )
 
 
-def _needed_columns(specs: list[Specification], grid: Grid) -> Array:
+def _needed_columns(jobs: Sequence[tuple[Specification, Sample]], grid: Grid) -> Array:
     """Those that no screening can leave out."""
-    spec = specs[0]
+    spec = jobs[0][0]
     is_needed = (spec.lower > 0) | (spec.upper < 0)
     needs_all = (
         grid.knots or spec.l1_ratio == 0 or (grid.lambdas is not None and not grid.lambdas[-1])
     )
-    for each in specs:
+    for each, sample in jobs:
+        if each.standardize and not each.is_centred:  # a constant column then has no penalty
+            is_needed |= (sample.deviation == 0) & (sample.mean != 0)
         is_needed |= np.isfinite(each.column_factor) if needs_all else each.column_factor == 0
     is_needed[0] = True  # a design needs a column
     return is_needed
@@ -142,11 +154,11 @@ def _check(held: Candidates, followers: list[_Follower]) -> None:
 
 
 def solve_in_batches(
-    blocks: Blocks, jobs: list[tuple[Specification, Sample]], grid: Grid, first_leads: bool
+    blocks: Blocks, jobs: Sequence[tuple[Specification, Sample]], grid: Grid, first_leads: bool
 ) -> list[Trace]:
     """All problems advance together and share each pass."""
     held = Candidates(blocks, jobs[0][0].groups)
-    is_needed = _needed_columns([spec for spec, _ in jobs], grid)
+    is_needed = _needed_columns(jobs, grid)
     held.choose(is_needed, None)
     going = followers = [_Follower(held, spec, sample, grid) for spec, sample in jobs]
     _check(held, followers)

@@ -65,6 +65,8 @@ class Candidates:
             factor = factor[present]
             factor[groups[~self.is_whole]] = np.inf
         bounds = {"lower": spec.lower[columns], "upper": spec.upper[columns]}
+        name = spec.column_name
+        spec = replace(spec, column_name=lambda j: name(int(columns[j])))
         spec = replace(spec, penalty_factor=factor, groups=groups, max_active=None, **bounds)  # type: ignore[arg-type]
         return Problem(
             self.design,

@@ -1,7 +1,7 @@
 """The solver's front door: X in any storage, and any number of problems on it."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -18,7 +18,18 @@ from .problem import Problem, Sample, Specification
 from .tracer import wants_whole_gram
 
 Result = TypeVar("Result")
-Job = tuple[Specification, Sample]
+
+
+class Job(NamedTuple):
+    spec: Specification
+    sample: Sample
+
+    def fittable(self) -> "Job":
+        """Without the classes that this sample lacks."""
+        is_present = self.spec.family.present_responses(self.spec.y, self.sample.weights)
+        return (
+            self if is_present is None else Job(self.spec.with_responses(is_present), self.sample)
+        )
 
 
 class Engine:
@@ -41,7 +52,9 @@ class Engine:
         weights = weights / weights.max(axis=1, keepdims=True)
         weights /= weights.sum(axis=1, keepdims=True)
         will_scan = isinstance(design, Design) and not wants_whole_gram(design, spec, grid.depth)
-        return list(map(Sample, weights, *design.moments(weights, will_scan)))
+        mean, deviation = design.moments(weights, will_scan)
+        deviation[deviation <= spec.resolution * np.minimum(np.abs(mean), 1e300)] = 0.0
+        return list(map(Sample, weights, mean, deviation))
 
     def solve(
         self,

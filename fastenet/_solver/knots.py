@@ -23,6 +23,8 @@ def trace_knots(tracer: Tracer) -> Iterator[Point]:
         yield fit.point(0.0, 0.0)
         return
     yield tracer.solve(lam, 0.99 * lam)
+    usable = tracer.problem.usable
+    full_rank = usable.sum() - len(tracer.problem.sets_needing_a_reference(usable))
     signs, barred, stuck = np.zeros(0), np.zeros(0, bool), 0
     while lam > 0:
         model, penalty = fit.model, fit.slot_penalty
@@ -69,7 +71,7 @@ def trace_knots(tracer: Tracer) -> Iterator[Point]:
         if fall > TIE * lam:  # columns that tie share one knot
             stuck = 0
             inside = worst_violation(Covariance(work.gradient, model.gram), penalty, lam, coef)
-            is_unique = lam > 0 or np.count_nonzero(signs) == fit.penalty.eligible.sum()
+            is_unique = lam > 0 or np.count_nonzero(signs) == full_rank
             yield fit.point(lam, max(inside, outside))._replace(unique=bool(is_unique))
 
 

@@ -5,6 +5,7 @@ from scipy import linalg
 
 from .._typing import Array
 from .group_newton import group_curvature
+from .held_out_rows import HIGH_LEVERAGE, dominant_entries, shifts_without
 from .hessian import Hessian
 from .path import Trace
 from .penalty import ElementwisePenalty
@@ -61,11 +62,9 @@ def _rows(problem: Problem, variables: Array, curvature: Array) -> Array:
     return rows
 
 
-def _leverage(problem: Problem, point: Point, curvature: Array) -> Array:
-    variables, penalty = _free(problem, point)
-    rows = _rows(problem, variables, curvature)
+def _leverage(problem: Problem, rows: Array, penalty: Array) -> Array:
     if len(rows) > problem.n and penalty.ndim == 1:  # the rows' Gram matrix is the smaller
-        rows /= np.sqrt(penalty + _DAMPING * _squares(rows, 1))[:, None]
+        rows = rows / np.sqrt(penalty + _DAMPING * _squares(rows, 1))[:, None]
         lower = linalg.cholesky(rows.T @ rows + np.eye(problem.n), lower=True, check_finite=False)
         return 1 - _squares(linalg.lapack.dtrtri(lower, lower=True)[0], 0)
     return _squares(_whiten(rows, penalty, _squares(rows, 1)), 0)
@@ -100,12 +99,101 @@ def leverages(trace: Trace) -> Array:
         for point in part:
             curvature = problem.loss.curvature(problem.eta(point)).diagonal[0]
             own = problem.has_intercept * curvature / curvature.sum()
-            out.append(own + _leverage(problem, point, curvature))
+            variables, penalty = _free(problem, point)
+            out.append(own + _leverage(problem, _rows(problem, variables, curvature), penalty))
         return np.array(out)
 
     starts = range(0, len(points), _NEIGHBOURS)[::-1]  # the largest first
     seconds = 1e-10 * problem.n * points[-1].coef.size ** 2
     return np.concatenate(problem.design.runtime.map(run, starts, seconds)[::-1])
+
+
+def held_out_shifts(trace: Trace, leverage: Array) -> Array:
+    """(1 + L, n): how far leaving out a row moves its predictor, the intercept alone first."""
+    problem = trace.problem
+    dominated = _may_be_dominated(problem, trace.points)
+
+    def run(k: int) -> Array:
+        problem.design.runtime.advance(0)
+        point = trace.points[k - 1] if k else trace.null
+        eta = problem.eta(point)
+        curvature, residual = problem.loss.curvature(eta).diagonal[0], problem.loss.residual(eta)[0]
+        roots = np.sqrt(np.where(curvature > 0, curvature, 1.0))
+        base, pull = problem.has_intercept * curvature / curvature.sum(), residual / roots
+        own = leverage[k - 1] if k else base
+        shifts = -pull * own / np.maximum(1 - own, 1e-12)
+        is_plain = problem.spec.l1_ratio == 0 and not problem.penalty.forced.any() and point.lam > 0
+        if (
+            k
+            and not is_plain
+            and (dominated[point.variables[point.coef != 0]].any() or own.max() > HIGH_LEVERAGE)
+        ):
+            _correct(problem, point, curvature, base, pull, own, shifts)
+        return shifts / roots
+
+    seconds = 1e-10 * problem.n * trace.points[-1].coef.size ** 2
+    return np.array(problem.design.runtime.map(run, range(len(trace.points) + 1), seconds))
+
+
+def _may_be_dominated(problem: Problem, points: list[Point]) -> Array:
+    """Marks the active columns that one row may dominate, which under a link is any of them."""
+    marks = np.full(problem.p, not problem.spec.family.is_quadratic)
+    active = np.unique(np.concatenate([each.variables[each.coef != 0] for each in points]))
+    if problem.spec.family.is_quadratic:
+        marks[active] = dominant_entries(_rows(problem, active, problem.weights)).any(axis=1)
+    return marks
+
+
+def _correct(
+    problem: Problem,
+    point: Point,
+    curvature: Array,
+    base: Array,
+    pull: Array,
+    leverage: Array,
+    shifts: Array,
+) -> None:
+    """Replace the `shifts` of the rows whose absence may take a coefficient to zero."""
+    variables, penalty = _free(problem, point)
+    rows = _rows(problem, variables, curvature)
+    chosen = np.flatnonzero(dominant_entries(rows).any(axis=0) | (leverage > HIGH_LEVERAGE))
+    if not (chosen.size and variables.size):
+        return
+    size = variables.size
+    problem.design.runtime.require(
+        32.0 * size * size, f"Leverages of {size:,} columns", "set max_active"
+    )
+    hessian = rows @ rows.T + (np.diag(penalty) if penalty.ndim == 1 else penalty)
+    hessian[np.diag_indices(size)] += _DAMPING * _squares(rows, 1) + 1e-300
+    coef = np.zeros(problem.p)
+    coef[point.variables] = point.coef
+    coef = coef[variables]
+    shifts[chosen] = shifts_without(
+        hessian,
+        rows[:, chosen].T,
+        base[chosen],
+        pull[chosen],
+        coef,
+        _limits(problem, point.lam, variables, coef),
+    )
+
+
+def _limits(problem: Problem, lam: float, variables: Array, coef: Array) -> Array:
+    """(2, k): how far each coefficient can go before it meets a bound or the penalty's kink."""
+    penalty = problem.penalty
+    if isinstance(penalty, ElementwisePenalty):
+        l1, _, lower, upper = penalty.table[variables].T
+    else:
+        unit = penalty.group_of[variables]
+        l1 = penalty.l1[unit] * (np.bincount(unit)[unit] == 1)
+        lower, upper = np.full(coef.size, -np.inf), np.full(coef.size, np.inf)
+    has_kink = lam * l1 > 0
+    return np.array(
+        [
+            np.where(has_kink & (coef > 0), np.maximum(lower, 0.0), lower),
+            np.where(has_kink & (coef < 0), np.minimum(upper, 0.0), upper),
+        ]
+    )
 
 
 def degrees_of_freedom(trace: Trace) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from .._typing import Array
 from .budget import spend_budget
 from .knots import trace_knots
-from .problem import Point, Problem
+from .problem import Point, Problem, SeparationError
 from .refit import Refitter, refit_from_factor
 from .ridge import is_wide_ridge, wide_ridge
 from .tracer import Tracer
@@ -53,7 +53,9 @@ class Trace:
     null: Point  # the intercept alone
     points: list[Point] = field(default_factory=list)
     refits: list[Point] = field(default_factory=list)
-    separated: list[float] = field(default_factory=list)  # lambdas with no finite refit
+    # The lambdas at which an unpenalized fit is not finite, and the columns at fault.
+    separated: dict[float, str] = field(default_factory=dict)
+    hit_max_active: bool = False
     # Beyond memory, `problem` holds only these of `width` columns.
     columns: Array | None = None
     width: int = 0
@@ -82,10 +84,11 @@ def solve_path(
     refitter = Refitter(problem, trace.separated)
     for point in _points(tracer, grid, refitter):
         if spec.max_active is not None and problem.count_active(point) > spec.max_active:
+            trace.hit_max_active = True
             break
         if tracer.separates:
             point = point._replace(unique=False)
-            trace.separated.append(point.lam)
+            trace.separated[point.lam] = tracer.separates
         trace.points.append(point)
         if spec.refit:
             refit = point if point.lam == 0 else refit_from_factor(tracer.fit, point)
@@ -111,7 +114,7 @@ def _points(tracer: Tracer, grid: Grid, refitter: Refitter) -> Iterator[Point]:
         yield from trace_knots(tracer)
         return
     if grid.budget is not None:
-        yield spend_budget(tracer, grid.budget) or _solve_at_zero(tracer, refitter)
+        yield spend_budget(tracer, grid.budget, lambda: _solve_at_zero(tracer, refitter))
         return
     lambdas = grid.resolve(tracer.first_lambda)
     positive = lambdas[lambdas > 0]
@@ -136,8 +139,9 @@ def _solve_at_zero(tracer: Tracer, refitter: Refitter) -> Point:
         start = tracer.solve(near, near)._replace(lam=0.0)
     point = refitter.solve(start, np.arange(problem.p * problem.n_responses))
     if 0.0 in refitter.separated:
-        raise ValueError(
-            "There is no finite optimum at lambda 0: the columns separate the outcomes, so the "
-            "coefficients grow without bound. Use a positive lambda."
+        raise SeparationError(
+            "There is no finite optimum at lambda 0: columns separate the outcomes, so their "
+            f"coefficients grow without bound ({refitter.separated.pop(0.0)}). "
+            "Use a positive lambda."
         )
     return point

@@ -1,6 +1,7 @@
 """One optimization problem, restated on standardized columns."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,12 @@ from .._design.protocol import Design, Scaling
 from .._families.protocol import Family
 from .._kernels.columns import combine
 from .._typing import Array
+from .categories import Category, Levels
 from .penalty import ElementwisePenalty, GroupPenalty, Penalty
+
+
+class SeparationError(ValueError):
+    """Columns without a penalty separate the outcomes, so there is no finite optimum."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,9 @@ class Specification:
     tol: float
     refit: bool
     max_active: int | None
+    resolution: Array | float = 0.0  # a deviation up to this share of the mean is rounding error
+    categories: tuple[Category, ...] = ()
+    column_name: Callable[[int], str] = str  # for messages
     enough_units: int | None = None  # end the path once this many columns or groups are active
     max_rounds: int | None = None  # at one lambda
     # The tests switch these off, to show that neither changes an answer.
@@ -57,6 +66,10 @@ class Specification:
     @property
     def is_centred(self) -> bool:
         return self.fit_intercept or self.family.ignores_shift
+
+    def with_responses(self, is_kept: Array) -> "Specification":
+        offset = None if self.offset is None else self.offset[is_kept]
+        return replace(self, y=self.y[is_kept], offset=offset, n_responses=int(is_kept.sum()))
 
 
 class Sample(NamedTuple):
@@ -92,6 +105,7 @@ class Problem:
         self.has_intercept = spec.fit_intercept and not spec.family.ignores_shift
         self.is_centred = spec.is_centred
         self.max_rank = int(np.count_nonzero(self.weights)) - self.is_centred
+        self.levels = Levels(spec.categories, self.weights)
         self._set_response()
         self._set_penalty()
 
@@ -117,6 +131,8 @@ class Problem:
         groups = spec.group_of
         factor = spec.penalty_factor
         self.usable = (norm > 0) & np.isfinite(factor[groups])
+        for indicators in self.sets_needing_a_reference(factor[groups] == 0):
+            self.usable[indicators[0]] = False
         scale = np.where(self.usable, norm, np.inf)
         self.unit = user_scale / scale
         self.penalty: Penalty
@@ -144,6 +160,13 @@ class Problem:
         if not spec.is_grouped:
             self.penalty = self.elementwise(factor)
 
+    def sets_needing_a_reference(self, is_unpenalized: Array) -> list[Array]:
+        """See `Levels.complete_sets`. Under bounds, a level held at zero would change the fit."""
+        if not self.spec.categories:
+            return []
+        is_unbounded = np.isinf(self.spec.lower) & np.isinf(self.spec.upper)
+        return self.levels.complete_sets(is_unpenalized & is_unbounded, self.is_centred)
+
     def elementwise(self, factor: Array) -> ElementwisePenalty:
         factor = np.where(self.usable, factor, np.inf)
         parts = factor, self.unit, self.spec.lower * self.scale, self.spec.upper * self.scale
@@ -162,6 +185,12 @@ class Problem:
 
     def columns_of(self, variables: Array) -> Array:
         return variables if self.n_responses == 1 else variables % self.p
+
+    def name_columns(self, variables: Array) -> str:
+        """For a message: the first few columns of these variables."""
+        columns = list(dict.fromkeys(self.columns_of(variables).tolist()))
+        more = f" and {len(columns) - 8:,} more" if len(columns) > 8 else ""
+        return ", ".join(map(self.spec.column_name, columns[:8])) + more
 
     def has_enough(self, point: Point) -> bool:
         if self.spec.enough_units is None:

@@ -74,15 +74,19 @@ class ProximalNewton(Restricted):
                 streak = streak + 1 if is_better else 0
         return self._measure(lam, is_settled=True)
 
-    def diverges(self, tol: float) -> bool:
+    def diverges(self, tol: float) -> str:
         """Past a finite optimum Newton's steps vanish. Under separation they keep their length."""
-        before, family = self.eta, self.problem.spec.family
+        before, start, family = self.eta, self.work.coef.copy(), self.problem.spec.family
         self.renew_hessian()
         self.solve(0.0, 0.02 * tol)
         moved = (self.eta - before)[:, self._has_weight]
         if family.is_multiple or family.ignores_shift:
             moved = moved - moved.mean(axis=0 if len(moved) > 1 else 1, keepdims=True)
-        return bool(np.abs(moved).max() > 0.5)
+        if not np.abs(moved).max() > 0.5:
+            return ""
+        change = np.abs(self.work.coef - start)
+        largest = np.argsort(-change)[: np.count_nonzero(change > 0.01 * change.max(initial=0.0))]
+        return self.problem.name_columns(self.work.variables[largest])
 
     def _measure(self, lam: float, is_settled: bool) -> float:
         """Until the intercept is settled, measure as if it were."""

@@ -35,13 +35,18 @@ class QuadraticFit(Restricted):
         is_wanted = self.penalty.is_elementwise and self.problem.spec.accelerate
         return is_wanted and isinstance(self.model, GramModel)
 
-    @cached_property
+    @property
     def rounding_level(self) -> float:
         """Above this lambda * tol, the error in an updated gradient cannot matter."""
-        weight, spec = self.penalty.weight, self.problem.spec
+        spec = self.problem.spec
         if spec.l1_ratio == 0:  # the stand-in for a threshold does not shrink with lambda
             return 0.0 if spec.tol > 1e-8 else np.inf
-        return 1e-10 * self.scale / spec.l1_ratio / weight.min(where=weight > 0, initial=np.inf)
+        size = self.scale + np.abs(self.work.coef).sum()  # large coefficients may cancel
+        return 1e-10 * size / spec.l1_ratio / self._least_weight
+
+    @cached_property
+    def _least_weight(self) -> float:
+        return self.penalty.weight.min(where=self.penalty.weight > 0, initial=np.inf)
 
     def _rounding(self, lam: Any) -> Any:
         """An allowance for that error, as the updates themselves cannot see it."""

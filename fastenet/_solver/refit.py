@@ -40,11 +40,11 @@ class Refitter:
     The lambdas whose fit has no finite optimum are added to `separated`.
     """
 
-    def __init__(self, problem: Problem, separated: list[float]) -> None:
+    def __init__(self, problem: Problem, separated: dict[float, str]) -> None:
         self.problem, self.separated = problem, separated
         self.has_closed_form = problem.spec.family.is_quadratic and not problem.penalty.is_bounded
         self._last: Point | None = None
-        self._diverged = False
+        self._diverged = ""
 
     @cached_property
     def fit(self) -> Restricted:
@@ -55,11 +55,26 @@ class Refitter:
     def solve(self, start: Point, variables: Array) -> Point:
         """Fit `variables`, which include all that are nonzero in `start`."""
         variables = np.sort(variables[self.fit.penalty.eligible[variables]])
+        if self.problem.spec.categories:
+            start, variables = self._without_references(start, variables)
         if self._last is None or not np.array_equal(np.sort(self._last.variables), variables):
             self._last = self._solve(start, variables)
         if self._diverged:
-            self.separated.append(start.lam)
+            self.separated[start.lam] = self._diverged
         return self._last._replace(lam=start.lam)
+
+    def _without_references(self, start: Point, variables: Array) -> tuple[Point, Array]:
+        """Where all levels of a column are fitted, measure them from the first, and drop that."""
+        problem, shape = self.problem, (self.problem.n_responses, self.problem.p)
+        is_fitted, coef = np.zeros(shape, bool), np.zeros(shape)
+        is_fitted.flat[variables], coef.flat[start.variables] = True, start.coef
+        for k in range(problem.n_responses):
+            for indicators in problem.sets_needing_a_reference(is_fitted[k]):
+                scale = problem.scale[indicators]
+                coef[k, indicators] -= coef[k, indicators[0]] * scale / scale[0]
+                is_fitted[k, indicators[0]] = False
+        variables = np.flatnonzero(is_fitted)
+        return start._replace(variables=variables, coef=coef.flat[variables]), variables
 
     def _solve(self, start: Point, variables: Array) -> Point:
         problem, fit = self.problem, self.fit
@@ -71,7 +86,7 @@ class Refitter:
             return minimum_norm(problem, indices, fit.stand_in)
         self._restrict(start, variables)
         # Once one set separates the next ones mostly do, which a rough solve is enough to show.
-        for tol in [_ROUGH] * self._diverged + [min(problem.spec.tol, 1e-8)]:
+        for tol in [_ROUGH] * bool(self._diverged) + [min(problem.spec.tol, 1e-8)]:
             point = fit.point(start.lam, fit.solve(0.0, tol))
             self._diverged = fit.diverges(tol)
             if self._diverged:

@@ -11,7 +11,7 @@ from .._typing import Array
 from .gram_model import GramModel, gram_pays
 from .hessian import Hessian
 from .penalty import Penalty
-from .problem import Point, Problem
+from .problem import Point, Problem, SeparationError
 from .residual_model import ResidualModel
 from .working_set import WorkingSet
 
@@ -106,11 +106,11 @@ class Restricted(ABC):
     def renew_hessian(self) -> None:  # noqa: B027
         """Take the Hessian at the current point, if it depends on the point."""
 
-    def diverges(self, tol: float) -> bool:
-        """After a solve at lambda 0 to this `tol`: whether the optimum lies at infinity."""
-        return False
+    def diverges(self, tol: float) -> str:
+        """After a solve at lambda 0 to this `tol`: the columns whose optimum is infinite."""
+        return ""
 
-    def solve_unpenalized(self, tol: float) -> bool:
+    def solve_unpenalized(self, tol: float) -> str:
         """The limit of a large lambda, where penalized slots stay put. Returns `diverges`."""
         penalty = self.slot_penalty
         if isinstance(penalty, Coordinates):
@@ -122,9 +122,9 @@ class Restricted(ABC):
         diverges = self.diverges(tol)
         self._slot_penalty, self._solved = None, []
         if diverges and np.abs(self.residual).sum() < 1e-6 * self.scale:
-            raise ValueError(
+            raise SeparationError(
                 "The columns with penalty_factor 0 separate the outcomes, so there is no finite "
-                "optimum at any lambda. Give them a penalty."
+                f"optimum at any lambda. Give them a penalty: {diverges}."
             )
         return diverges
 

@@ -113,10 +113,48 @@ def widen(trace: Trace, solution: Solution) -> Solution:
     return solution._replace(coef=coef, scale=scale)
 
 
+def _by_response(problem: Problem, solution: Solution) -> sparse.csr_array:
+    """The coefficients as (L * K, p)."""
+    return solution.coef.reshape((solution.intercept.size, problem.p)).tocsr()
+
+
+def link_center(problem: Problem, solution: Solution) -> Array:
+    """What the predictor is measured from: its training mean if there is no intercept to fix it."""
+    if not problem.spec.family.ignores_shift:
+        return np.zeros(solution.lambdas.size)
+    return solution.coef @ problem.mean + problem.offset[0] @ problem.weights
+
+
+def unseen_effects(problem: Problem, solution: Solution, selected: Solution | None) -> Array:
+    """See `Levels.unseen_effects`; (L, K, categories). A refit is on the columns of `selected`."""
+    if not problem.spec.categories:
+        return np.zeros((*solution.intercept.shape, 0))
+    has_no_penalty = (solution.lambdas == 0).repeat(problem.n_responses)
+    is_unpenalized = has_no_penalty[:, None] | (problem.spec.column_factor == 0)
+    if selected is not None:
+        is_unpenalized[_by_response(problem, selected).nonzero()] = True
+    effects = problem.levels.unseen_effects(_by_response(problem, solution), is_unpenalized)
+    return effects.reshape(*solution.intercept.shape, -1)
+
+
+def held_out_predictor(trace: Trace, rows: Array | None, of_refits: bool) -> Array:
+    """What `predict` would start from on these rows, for the intercept alone and at each lambda."""
+    problem = trace.problem
+    solution = to_solution(trace, [trace.null, *(trace.refits if of_refits else trace.points)])
+    eta = linear_predictor(trace, solution, rows)
+    if problem.spec.family.ignores_shift:
+        eta -= link_center(problem, solution)[:, None]
+    if not all(shares.all() for shares in problem.levels.shares):
+        selected = to_solution(trace, [trace.null, *trace.points]) if of_refits else None
+        is_unseen = problem.levels.has_absent_level(slice(None) if rows is None else rows)
+        eta += (unseen_effects(problem, solution, selected) @ is_unseen.T).transpose(1, 0, 2)
+    return eta
+
+
 def linear_predictor(trace: Trace, solution: Solution, rows: Array | None) -> Array:
     """On rows of the training data, with shape (K, L, rows)."""
     problem, count = trace.problem, solution.lambdas.size
-    coef = solution.coef.reshape((count * problem.n_responses, problem.p)).tocsr()
+    coef = _by_response(problem, solution)
     eta = multiply(problem.design.X, coef, rows).reshape(-1, count, problem.n_responses)
     eta = (eta + solution.intercept).T
     offset = problem.spec.offset

@@ -54,7 +54,7 @@ class Tracer:
         is_whole = wants_whole_gram(problem.design, self.spec, depth)
         self.fit = fit = (WholeGramFit if is_whole else fit_type(problem))(problem, self.penalty)
         self.screen: Screen | None = None
-        self._steps, self.separates = 0, False
+        self._steps, self.separates = 0, ""
         if is_whole:
             fit.admit(np.flatnonzero(self.penalty.eligible))
         else:

@@ -16,7 +16,7 @@ _ENTRIES_AT_ONCE = 2**21
 class Columns:
     """The rows of X that have weight, centred and scaled to norm 1 whenever they are read."""
 
-    def __init__(self, X: Any, weights: Array, centred: bool) -> None:
+    def __init__(self, X: Any, weights: Array, centred: bool, resolution: Array | float) -> None:
         self.X, self.rows, self.weights = X, np.flatnonzero(weights), weights[weights > 0]
         self.shape = self.rows.size, X.shape[1]
         if sparse.issparse(X):
@@ -33,6 +33,7 @@ class Columns:
                 self.mean[part] = self.weights @ block
                 spread = np.sqrt(self.weights @ (block - self.mean[part]) ** 2)
                 self.deviation[part] = spread * (np.ptp(block, axis=0) > 0)
+        self.deviation *= self.deviation > resolution * np.abs(self.mean)  # else rounding error
         self.center = self.mean * centred
         self.norm = self.deviation if centred else np.hypot(self.mean, self.deviation)
         self.inverse = np.divide(1, self.norm, np.zeros(X.shape[1]), where=self.norm > 0)
@@ -66,6 +67,18 @@ class Columns:
         return np.concatenate(parts, axis=1) * self.inverse
 
 
+def _reference_levels(model: Model, columns: Columns, is_free: Array) -> Array:
+    """Marks the first level of each unpenalized category, if it is zero and the others imply it."""
+    assert model.setup.encoding is not None
+    coef = np.atleast_2d(model.coef)
+    is_reference = np.zeros(coef.shape, bool)
+    for indicators in model.setup.encoding.indicators.values():
+        present = indicators[(indicators >= 0) & (columns.mean[indicators] > 0)]
+        if is_free[present].all() and abs(columns.mean[present].sum() - 1) < 1e-12:
+            is_reference[:, present[0]] = coef[:, present[0]] == 0
+    return is_reference
+
+
 class Objective:
     """Coefficients are (K, p), for the scaled columns. Each has a `unit`: itself, or its group."""
 
@@ -79,6 +92,9 @@ class Objective:
         lam = model.lam * setup.gamma
         if setup.gamma == 0:  # a refit
             self.is_open = self.is_open & (np.atleast_2d(model.coef) != 0)
+        if setup.encoding is not None and setup.encoding.levels:
+            is_free = (lam == 0) | (factor[groups] == 0)
+            self.is_open = self.is_open & ~_reference_levels(model, columns, is_free)
         self.is_grouped = lam > 0 and (setup.groups is not None or setup.family.joins_responses)
         copies = 1 if setup.family.joins_responses else count
         if not self.is_grouped:

@@ -7,10 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._design.blocks import Blocks
-from .._design.product import first_bad_column
-from .._inputs.matrix import read_matrix
+from .._inputs.labels import UNKNOWN
 from .._inputs.options import DEFAULTS
-from .._inputs.response import read_offset, read_response, read_weights
+from .._inputs.response import in_order_of, read_offset, read_response, read_weights
 from .._results.path import Model
 from .._results.table import Table
 from .._results.value import Result
@@ -22,7 +21,7 @@ from .objective import Columns, Objective
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Validation(Result):
+class Validation(Result, saved_as="Validation"):
     """`ok` says that the model meets its `tol`, and that scipy.optimize found nothing better.
 
     `max_coef_difference` is in the units of X. It can be large with `ok` true, where the solution
@@ -69,24 +68,27 @@ def validate(
     if family.ignores_shift and setup.classes is not None and strata is None:
         raise ValueError("This model was fitted with strata, so validate needs strata too")
     with Runtime(None, DEFAULTS["memory_budget"], False).running() as runtime:
-        matrix = read_matrix(X, runtime, setup.encoding)
+        matrix = setup.read(X, "ignore", runtime)
+        matrix = matrix.indexed_by(y=y, sample_weight=sample_weight, offset=offset)
         weights = read_weights(matrix, sample_weight)
+        if any(weights[codes == UNKNOWN].any() for codes in matrix.codes.values()):
+            raise ValueError(" ".join([*matrix.doubts, "Pass validate the data of the fit."]))
+        y = in_order_of(matrix.aligned(y, "y"), setup.classes if family.is_multiple else None)
         response = read_response(matrix, y, family, strata, weights)
         family.check(response.y, weights)
         shape = np.atleast_2d(model.coef).shape
-        if (response.n_predictors, matrix.data.shape[1]) != shape:
+        if response.n_predictors != shape[0]:
             raise ValueError(
-                f"X and y have {matrix.data.shape[1]} columns and {response.n_predictors} "
-                f"responses, but the model has {shape[1]} and {shape[0]}"
+                f"y has {response.n_predictors} responses, but the model has {shape[0]}"
             )
-        bad = first_bad_column(matrix.data)
-        if bad is not None:
-            matrix.refuse_column(bad)
-        offsets = read_offset(matrix, offset, response.n_predictors)
+        offsets = read_offset(matrix, offset, response.n_predictors, setup.classes)
         offsets = np.zeros((response.n_predictors, weights.size)) if offsets is None else offsets
         data = matrix.data.X if isinstance(matrix.data, Blocks) else matrix.data
         columns = Columns(
-            data, weights / weights.sum(), setup.fit_intercept or family.ignores_shift
+            data,
+            weights / weights.sum(),
+            setup.fit_intercept or family.ignores_shift,
+            matrix.resolution,
         )
         return _judge(model, columns, response.y[:, columns.rows], offsets[:, columns.rows])
 

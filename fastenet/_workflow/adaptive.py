@@ -10,13 +10,14 @@ from .._inputs.options import Options, number, takes_options
 from .._inputs.request import read_request
 from .._results.path import Model
 from .._results.selection import CrossValidation
+from .._solver.engine import Job
 from .._solver.path import Grid
 from .._solver.problem import Specification
 from .._typing import Array
-from .cross_validation import Validator
 from .fitting import one_lambda
-from .folds import deal, generator, make_folds
+from .folds import deal, generator, make_folds, read_fold_groups
 from .metrics import UserMetric, choose_metric
+from .search import Search
 from .session import Session, opened
 
 _PILOT_FOLDS = 5
@@ -27,7 +28,7 @@ def _adapted(
 ) -> Specification:
     """Cross-validate the pilot within the rows of `train`, on the folds `ids`."""
     request, spec = session.request, session.request.spec
-    inner = replace(request, weights=request.weights * train)
+    inner = request.on_rows(train)
     tests = [np.flatnonzero((ids == f) & (inner.weights > 0)) for f in range(_PILOT_FOLDS)]
     pairs = [(np.setdiff1d(np.flatnonzero(train), test), test) for test in tests if test.size]
     try:
@@ -37,10 +38,10 @@ def _adapted(
     pilot = session.within(inner)
     grid = Grid(None, 30, 0.01 if inner.is_wide() else 1e-4)
     plain = replace(
-        spec, l1_ratio=l1_ratio, refit=False, max_active=spec.max_active if l1_ratio else None
+        inner.spec, l1_ratio=l1_ratio, refit=False, max_active=spec.max_active if l1_ratio else None
     )
-    jobs = [(plain, sample) for sample in pilot.samples(grid, splits.train)]
-    path, (curve,), _ = Validator(pilot, splits, choose_metric(inner, "deviance")).run(jobs, grid)
+    jobs = [Job(plain, sample) for sample in pilot.samples(grid, splits.train)]
+    path, (curve,), *_ = Search(pilot, splits, choose_metric(inner, "deviance")).run(jobs, grid)
     squares = (np.atleast_2d(path[curve.index("min")].coef) ** 2).sum(axis=0) * path.setup.scale**2
     sizes = np.sqrt(squares if spec.groups is None else np.bincount(spec.groups, squares)) ** power
     factor = np.divide(spec.penalty_factor, sizes, np.full(sizes.size, np.inf), where=sizes > 0)
@@ -76,24 +77,23 @@ def adaptive_lasso(
         number(pilot_l1_ratio, "pilot_l1_ratio", 0, 1, "[]"),
         number(power, "power", 0, ends="()"),
     )
-    grid = request.grid() if lam is None else one_lambda(lam, options)
     if lam is not None and (metric != "deviance" or not np.array_equal(folds, 10)):
         raise ValueError("folds and metric choose lambda, so they cannot be used with lam")
-    groups = (
-        None if fold_groups is None else request.X.labels_per_row(fold_groups, "fold_groups")[1]
-    )
+    groups = read_fold_groups(request, fold_groups)
     splits = make_folds(request, folds, fold_groups, 1, rng) if lam is None else None
+    request = request if splits is None else request.on_rows(splits.in_final_fit)
+    grid = request.grid() if lam is None else one_lambda(lam, options)
     with opened(request) as session:
         samples = session.samples(grid, None if splits is None else splits.train)
         jobs = []
         for train, sample in zip(
             [np.ones(request.weights.size), *(splits.train if splits else ())], samples
         ):
-            ids = deal(replace(request, weights=request.weights * train), _PILOT_FOLDS, rng, groups)
-            jobs.append((_adapted(session, train, ids, *settings), sample))
+            ids = deal(request.on_rows(train), _PILOT_FOLDS, rng, groups)
+            jobs.append(Job(_adapted(session, train, ids, *settings), sample))
         if splits is None:
             return Model(
-                session.engine.solve(jobs, grid, lambda _, t: session.path(t, jobs[0][0]))[0]
+                session.engine.solve(jobs, grid, lambda _, t: session.path(t, jobs[0].spec))[0]
             )
-        validator = Validator(session, splits, choose_metric(request, metric))
-        return validator.result([validator.run_to_the_minimum(jobs, grid)], grid)
+        search = Search(session, splits, choose_metric(request, metric))
+        return search.result([search.run_to_the_minimum(jobs, grid)])

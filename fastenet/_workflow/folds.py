@@ -1,13 +1,18 @@
 """Which rows each fold trains on and is scored on."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
+from .._inputs.labels import as_names
 from .._inputs.options import integer
 from .._inputs.request import Request
+from .._runtime.warnings import DataWarning, warn
 from .._typing import Array
+
+ALWAYS_TRAINS = -1  # the fold id of a row that is never held out
 
 
 class Folds(NamedTuple):
@@ -17,6 +22,8 @@ class Folds(NamedTuple):
     tests: list[Array]
     rounds: Array  # (F,)
     ids: Array  # (rounds, n)
+    groups: Array | None  # each row's code in `fold_groups`
+    in_final_fit: Array  # (n,): False for a row that given (train, test) pairs never name
 
 
 def generator(seed: Any) -> np.random.Generator:
@@ -24,23 +31,75 @@ def generator(seed: Any) -> np.random.Generator:
     return np.random.default_rng(seed if is_ready else integer(seed, "seed", 0))
 
 
+def read_fold_groups(request: Request, fold_groups: Any) -> Array | None:
+    return None if fold_groups is None else request.X.labels_per_row(fold_groups, "fold_groups")[1]
+
+
+def _strata(request: Request) -> list[Array]:
+    """The labellings of the rows that folds should spread evenly, the most important first."""
+    strata = request.spec.family.strata(request.spec.y)
+    rows: Any = [] if strata is None else np.atleast_2d(strata)
+    return [np.unique(each, return_inverse=True)[1] for each in rows]
+
+
 def deal(
     request: Request, count: int, rng: np.random.Generator, groups: Array | None = None
 ) -> Array:
     """A random fold for each row. Strata, and rows without weight, are spread evenly."""
-    n = request.weights.size
-    if groups is not None:
-        sizes, load = np.bincount(groups, request.weights > 0), np.zeros(count)
-        fold_of, order = np.empty(sizes.size, int), rng.permutation(sizes.size)
-        for group in order[np.argsort(-sizes[order], kind="stable")]:
-            fold_of[group] = load.argmin()
-            load[fold_of[group]] += sizes[group]
-        return fold_of[groups]
-    strata = request.spec.family.strata(request.spec.y)
-    keys = rng.permutation(n), np.zeros(n) if strata is None else strata, request.weights == 0
-    ids = np.empty(n, int)
-    ids[np.lexsort(keys)] = np.arange(n) % count
+    n, strata = request.weights.size, _strata(request)
+    if groups is None:
+        ids = np.empty(n, int)
+        order = np.lexsort((rng.permutation(n), *strata[::-1], request.weights == 0))
+        ids[order] = np.arange(n) % count
+    else:
+        ids = _deal_groups(groups, [np.zeros(n, int), *strata], request.weights > 0, count, rng)
+    if strata:
+        ids[_indispensable(request, strata[0], np.arange(n) if groups is None else groups)] = (
+            ALWAYS_TRAINS
+        )
     return ids
+
+
+def _deal_groups(
+    groups: Array, strata: list[Array], has_weight: Array, count: int, rng: np.random.Generator
+) -> Array:
+    """Each group goes where it adds least to the sum of the folds' squared shares of the strata.
+
+    Groups with the largest shares, such as those that hold a rare class, go first.
+    """
+    blocks = []
+    for labels in strata:
+        share = has_weight / np.maximum(np.bincount(labels, has_weight), 1)[labels]
+        # Many small strata together count no more than two classes do.
+        blocks.append(sparse.csr_array((share / np.sqrt(labels.max() + 1), (groups, labels))))
+    shares = sparse.hstack(blocks, format="csr")
+    order, load = rng.permutation(shares.shape[0]), np.zeros((count, shares.shape[1]))
+    fold_of = np.empty(order.size, int)
+    for group in order[np.argsort(-(shares**2).sum(axis=1)[order].astype("f4"), kind="stable")]:
+        entries = slice(shares.indptr[group], shares.indptr[group + 1])
+        places, own = shares.indices[entries], shares.data[entries]
+        fold_of[group] = (load[:, places] @ own).argmin()
+        load[fold_of[group], places] += own
+    return fold_of[groups]
+
+
+def _indispensable(request: Request, labels: Array, units: Array) -> Array:
+    """Marks the row or group without which nothing can be fitted, as with a single event."""
+    has_weight, is_needed = request.weights > 0, np.zeros(labels.size, bool)
+    first, last = np.full(labels.max() + 1, units.size), np.full(labels.max() + 1, -1)
+    np.minimum.at(first, labels[has_weight], units[has_weight])
+    np.maximum.at(last, labels[has_weight], units[has_weight])
+    for unit in first[first == last]:
+        try:
+            _require_fittable(request, units != unit)
+        except ValueError:
+            is_needed |= units == unit
+    return is_needed
+
+
+def _require_fittable(request: Request, counts: Array) -> None:
+    part = request.on_rows(counts)
+    part.spec.family.check(part.spec.y, part.weights)
 
 
 def _random_rounds(
@@ -51,75 +110,100 @@ def _random_rounds(
     if count > units:
         what = "rows of positive weight" if groups is None else "fold_groups"
         raise ValueError(f"folds={count} is more than the {units} {what}, so a fold would be empty")
-    return [deal(request, count, rng, groups) for _ in range(repeats)]
+    rounds = [deal(request, count, rng, groups) for _ in range(repeats)]
+    for ids in rounds:  # a fold that has lost its only row of weight is no fold
+        ids[~np.isin(ids, ids[has_weight])] = ALWAYS_TRAINS
+    kept = np.flatnonzero(rounds[0] == ALWAYS_TRAINS)
+    if kept.size:
+        warn(
+            f"Row {kept[0]}{'' if groups is None else ', with its fold group,'} is never held out, "
+            "as nothing can be fitted without it. The folds say nothing of outcomes like its own.",
+            DataWarning,
+        )
+    return rounds
 
 
-def _is_pair(item: Any) -> bool:
-    return isinstance(item, list | tuple) and len(item) == 2 and np.ndim(item[0]) == 1
+def _given_ids(request: Request, ids: Any) -> Array:
+    labels, codes = request.X.labels_per_row(ids, "folds")
+    always_trains = np.isin(as_names(labels), ["-1", "-1.0"])
+    return np.where(always_trains[codes], ALWAYS_TRAINS, codes)
 
 
-def _splits(request: Request, folds: Any, groups: Array | None, repeats: int, seed: Any) -> Any:
+def _are_pairs(folds: Any) -> bool:
+    def is_pair(item: Any) -> bool:
+        return isinstance(item, list | tuple) and len(item) == 2 and np.ndim(item[0]) == 1
+
+    return isinstance(folds, Iterator) or (
+        isinstance(folds, list | tuple) and all(map(is_pair, folds))
+    )
+
+
+def _splits(
+    request: Request, folds: Any, groups: Array | None, repeats: int, seed: Any
+) -> Iterable[Any]:
     """(train, test) pairs, from any form of `folds`."""
-    n, spec = request.weights.size, request.spec
+    n = request.weights.size
     if folds is None or np.isscalar(folds):
         rounds = _random_rounds(request, folds, groups, repeats, seed)
     elif repeats != 1:
         raise ValueError("repeats needs folds to be a count")
     elif hasattr(folds, "split"):
-        strata = spec.family.strata(spec.y)
-        target = spec.y[0] if strata is None else strata
+        strata, target = _strata(request), request.spec.y[0]
+        if strata:
+            target = np.ravel_multi_index(strata, [each.max() + 1 for each in strata])
         return folds.split(np.empty((n, 1)), target, *([] if groups is None else [groups]))
     elif groups is not None:
         raise ValueError("fold_groups needs folds to be a count or a splitter")
-    elif isinstance(folds, Iterator) or (
-        isinstance(folds, list | tuple) and all(map(_is_pair, folds))
-    ):
+    elif _are_pairs(folds):
         return folds
     else:
         rows = folds if np.ndim(folds) == 2 and np.shape(folds)[1] == n else [folds]
-        rounds = [request.X.labels_per_row(each, "folds")[1] for each in rows]
-    return ((ids != f, ids == f) for ids in rounds for f in range(ids.max() + 1))
+        rounds = [_given_ids(request, each) for each in rows]
+    return ((ids != f, ids == f) for ids in rounds for f in np.unique(ids[ids != ALWAYS_TRAINS]))
 
 
 def _checked(request: Request, fold: int, train: Any, test: Any) -> tuple[Array, Array]:
     """How often each row is trained on, and the test rows."""
-    rows, spec = np.arange(request.weights.size), request.spec
+    rows = np.arange(request.weights.size)
+    train, test = (
+        request.X.aligned(each, "folds") if _is_mask(each) else each for each in (train, test)
+    )
     try:
         counts, test = np.bincount(rows[train], minlength=rows.size), rows[test]
     except IndexError as error:
         raise ValueError(f"Fold {fold} must list rows of X: {error}") from None
-    weights = request.weights * counts
-    if not (weights.any() and request.weights[test].any()):
-        part = "test" if weights.any() else "training"
+    can_train = (request.weights * counts).any()
+    if not (can_train and request.weights[test].any()):
+        part = "test" if can_train else "training"
         raise ValueError(f"Fold {fold} has no {part} rows of positive weight; check folds")
     try:
-        if spec.family.is_classifier and spec.family.is_multiple:
-            assert request.classes is not None
-            for label in request.classes[spec.y @ weights == 0].tolist():
-                raise ValueError(f"y has no row of the class {label!r}")
-        spec.family.check(spec.y, weights)
+        _require_fittable(request, counts)
     except ValueError as error:
         raise ValueError(f"In the training rows of fold {fold}, {error}") from None
     return counts, test
 
 
+def _is_mask(rows: Any) -> bool:
+    return getattr(rows, "dtype", None) == np.dtype(bool)
+
+
 def make_folds(request: Request, folds: Any, fold_groups: Any, repeats: int, seed: Any) -> Folds:
-    n = request.weights.size
-    groups = (
-        None if fold_groups is None else request.X.labels_per_row(fold_groups, "fold_groups")[1]
-    )
-    trains, tests, rounds, ids = [], [], [], [np.full(n, -1)]
+    n, groups = request.weights.size, read_fold_groups(request, fold_groups)
+    trains, tests, rounds, ids = [], [], [], [np.full(n, ALWAYS_TRAINS)]
+    is_named = np.full(n, not _are_pairs(folds))
     for f, (train, test) in enumerate(
         _splits(request, folds, groups, integer(repeats, "repeats", 1), seed)
     ):
         request.runtime.require(32.0 * n * (f + 1), f"Keeping {f + 1:,} folds", "use fewer folds")
         train, test = _checked(request, f, train, test)
-        if (ids[-1][test] >= 0).any():
-            ids.append(np.full(n, -1))
+        if (ids[-1][test] != ALWAYS_TRAINS).any():
+            ids.append(np.full(n, ALWAYS_TRAINS))
         ids[-1][test] = ids[-1].max() + 1
+        is_named |= train > 0
+        is_named[test] = True
         trains.append(train)
         tests.append(test)
         rounds.append(len(ids) - 1)
     if not tests:
         raise ValueError("folds gave no split")
-    return Folds(np.array(trains), tests, np.array(rounds), np.array(ids))
+    return Folds(np.array(trains), tests, np.array(rounds), np.array(ids), groups, is_named)

@@ -6,24 +6,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._inputs.options import Options, takes_options
-from .._inputs.request import Request, read_request
+from .._inputs.request import read_request
 from .._results.selection import Curve, LeaveOneOut
-from .._solver.leverage import leverages
+from .._solver.leverage import held_out_shifts, leverages
 from .._solver.solution import linear_predictor, to_solution
-from .._typing import Array
-from .metrics import row_deviance, standard_error
+from .grid_checks import warn_if_ended_early
+from .metrics import row_deviance
 from .session import opened
+from .uncertainty import standard_error
 
 # Past this share of the rows in degrees of freedom, leaving out a row changes the active set too
 # much for the approximation, which holds it fixed.
 _SATURATED, _SATURATED_WITH_LINK = 0.7, 0.4
-
-
-def _held_out_deviance(request: Request, eta: Array, leverage: Array, rows: Array) -> Array:
-    """One Newton step away from each row, from `eta` (1, L, rows)."""
-    family, y = request.spec.family, request.spec.y[:, None, rows]
-    step = family.gradient(y, eta) / np.maximum(family.curvature(y, eta), 1e-200)
-    return row_deviance(request, eta + step * leverage / np.maximum(1 - leverage, 1e-12), rows)
 
 
 @takes_options
@@ -45,25 +39,22 @@ def leave_one_out(X: Any, y: ArrayLike, **options: Unpack[Options]) -> LeaveOneO
     with opened(request) as session:
         trace = session.trace(grid)
         path, problem = session.path(trace, request.spec), trace.problem
-        null = problem.loss.curvature(problem.eta(trace.null)).diagonal[0]
-        leverage = np.vstack((problem.has_intercept * null / null.sum(), leverages(trace)))[:, rows]
-        eta = linear_predictor(trace, to_solution(trace, [trace.null, *trace.points]), None)[
-            ..., rows
-        ]
-    deviance, share = _held_out_deviance(request, eta, leverage, rows), problem.weights[rows]
+        leverage = leverages(trace)
+        eta = linear_predictor(trace, to_solution(trace, [trace.null, *trace.points]), None)
+        eta = (eta + held_out_shifts(trace, leverage))[..., rows]
+    deviance, share = row_deviance(request, eta, rows), problem.weights[rows]
     mean = deviance @ share
     se = standard_error(deviance, mean, share, rows.size - 1)
     # A fixed set of columns, as in ridge, needs no approximation.
     most = _SATURATED if family.is_quadratic else _SATURATED_WITH_LINK
     limit = most * rows.size if request.spec.l1_ratio > 0 else rows.size - 1e-6
-    is_saturated = np.maximum.accumulate(leverage[1:].sum(axis=1)) > max(
-        limit, leverage[0].sum() + 1e-6
-    )
+    is_saturated = np.maximum.accumulate(leverage.sum(axis=1)) > max(limit, 1 + 1e-6)
     is_saturated |= ~np.isfinite(se[1:])
     if is_saturated.all():
         raise ValueError("Every fit is too near saturation for leave_one_out; use larger lambdas")
     mean_or_inf, se_or_inf = (np.where(is_saturated, np.inf, each[1:]) for each in (mean, se))
     curve = Curve(request.spec.l1_ratio, 1.0, path.lambdas, mean_or_inf, se_or_inf, False)
+    warn_if_ended_early(curve, path, request.spec.max_active if trace.hit_max_active else None)
     return LeaveOneOut(
         path, curve, "mean squared error" if family.is_quadratic else "deviance", float(mean[0])
     )

@@ -16,13 +16,16 @@ UserMetric = Callable[[Array, Array, Array], float]
 class Metric(NamedTuple):
     """`score(eta, test, train)` takes eta (K, L, rows) and gives L scores, or NaN if undefined.
 
-    The rows are the test rows, or all rows if `needs_all_rows`.
+    The rows are the test rows, or all rows if `needs_all_rows`. Test rows have positive weight. A
+    metric that is a weighted mean also has `by_row(eta, test)`, which gives (L, rows).
     """
 
     name: str
     score: Callable[[Array, Array, Array], Array]
     higher_is_better: bool = False
     needs_all_rows: bool = False
+    can_tie: bool = False
+    by_row: Callable[[Array, Array], Array] | None = None
 
 
 def row_deviance(request: Request, eta: Array, rows: Any) -> Array:
@@ -38,15 +41,6 @@ def row_deviance(request: Request, eta: Array, rows: Any) -> Array:
     return np.nan_to_num(deviance, nan=np.inf, posinf=np.inf)
 
 
-@np.errstate(invalid="ignore")
-def standard_error(scores: Array, mean: Array, share: Array, divisor: float) -> Array:
-    """Over the last axis. Scores are squares already, so they are scaled before squaring."""
-    deviations = scores - mean[..., None]
-    size = np.abs(deviations).max(axis=-1) + 1e-300
-    error = size * np.sqrt((deviations / size[..., None]) ** 2 @ share / divisor)
-    return np.nan_to_num(error, nan=np.inf, posinf=np.inf)
-
-
 def _auc(y: Array, eta: Array, weights: Array) -> float:
     ranks = np.unique(eta, return_inverse=True)[1]
     cases, controls = np.bincount(ranks, weights * y), np.bincount(ranks, weights * (1 - y))
@@ -57,13 +51,16 @@ def _auc(y: Array, eta: Array, weights: Array) -> float:
 def choose_metric(request: Request, metric: str | UserMetric) -> Metric:
     family, y, weights = request.spec.family, request.spec.y, request.weights
 
-    def mean_of(rowwise: Callable[[Array, Array], Array]) -> Any:
-        def score(eta: Array, test: Array, _: Array) -> Array:
-            used = weights[test] > 0
-            with np.errstate(over="ignore"):
-                return rowwise(eta, test)[:, used] @ (weights[test][used] / weights[test].sum())
+    def mean_of(
+        name: str, by_row: Callable[[Array, Array], Array], can_tie: bool = False
+    ) -> Metric:
+        by_row = np.errstate(over="ignore")(by_row)
 
-        return score
+        def score(eta: Array, test: Array, _: Array) -> Array:
+            with np.errstate(over="ignore"):
+                return by_row(eta, test) @ (weights[test] / weights[test].sum())
+
+        return Metric(name, score, can_tie=can_tie, by_row=by_row)
 
     def error(eta: Array, test: Array) -> Array:
         return y[:, None, test] - family.mean(eta)
@@ -99,28 +96,26 @@ def choose_metric(request: Request, metric: str | UserMetric) -> Metric:
         return np.array([float(metric(observed.copy(), each, weights[test])) for each in predicted])
 
     if callable(metric):
-        return Metric(getattr(metric, "__name__", "score"), users)
+        return Metric(getattr(metric, "__name__", "score"), users, can_tie=True)
     if isinstance(family, Cox):
         known = {
             "deviance": Metric(
                 "partial likelihood deviance", partial_deviance, needs_all_rows=True
             ),
-            "concordance": Metric("concordance index", concordance, higher_is_better=True),
+            "concordance": Metric(
+                "concordance index", concordance, higher_is_better=True, can_tie=True
+            ),
         }
     else:
         known = {
-            "deviance": Metric(
-                "deviance", mean_of(lambda eta, test: row_deviance(request, eta, test))
-            ),
-            "mse": Metric("mean squared error", mean_of(lambda *at: (error(*at) ** 2).sum(axis=0))),
-            "mae": Metric(
-                "mean absolute error", mean_of(lambda *at: np.abs(error(*at)).sum(axis=0))
-            ),
+            "deviance": mean_of("deviance", lambda eta, test: row_deviance(request, eta, test)),
+            "mse": mean_of("mean squared error", lambda *at: (error(*at) ** 2).sum(axis=0)),
+            "mae": mean_of("mean absolute error", lambda *at: np.abs(error(*at)).sum(axis=0)),
         }
         if family.is_quadratic:
             known["deviance"] = known["mse"]
         if family.is_classifier:
-            known["error"] = Metric("error rate", mean_of(misclassified))
+            known["error"] = mean_of("error rate", misclassified, can_tie=True)
         if family.is_classifier and not family.is_multiple:
-            known["auc"] = Metric("AUC", auc, higher_is_better=True)
+            known["auc"] = Metric("AUC", auc, higher_is_better=True, can_tie=True)
     return known[choice(metric, f"metric, for family {family.name!r},", list(known))]

@@ -3,7 +3,6 @@
 import contextlib
 import copy
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -13,20 +12,27 @@ from .._inputs.request import Request
 from .._results.hazard import Hazard
 from .._results.path import Path
 from .._results.setup import Setup
-from .._runtime.warnings import ConvergenceWarning, warn
-from .._solver.engine import Engine
+from .._runtime.warnings import ConvergenceWarning
+from .._solver.engine import Engine, Job
 from .._solver.path import Grid, Trace
-from .._solver.problem import Point, Sample, Specification
-from .._solver.solution import linear_predictor, to_solution, widen
+from .._solver.problem import Sample, Specification
+from .._solver.solution import (
+    Solution,
+    linear_predictor,
+    link_center,
+    to_solution,
+    unseen_effects,
+    widen,
+)
 from .._typing import Array
+from .faults import Faults
 
 
 class Session:
     def __init__(self, request: Request) -> None:
         self.request = request
         self.engine = Engine(request.X.data, request.spec.is_centred, request.runtime)
-        self.violations: list[float] = []
-        self.separated: list[float] = []
+        self.faults = Faults()
 
     def within(self, request: Request) -> "Session":
         """For other weights on the same X."""
@@ -53,14 +59,12 @@ class Session:
                 f"More than max_active={self.request.spec.max_active} columns are active at the "
                 "first lambda. Raise max_active, or use a larger lambda."
             )
-        finite = [each for each in trace.refits if each.lam not in trace.separated]
-        self.violations.append(np.max([each.violation for each in trace.points + finite]))
-        self.separated += trace.separated
+        self.faults.note(trace)
 
-    def setup(self, spec: Specification, scale: Array) -> Setup:
+    def setup(self, spec: Specification, scale: Array, gamma: float = 1.0) -> Setup:
         return Setup(
             spec.family,
-            self.request.X.encoding,
+            self.request.encoding(),
             self.request.classes,
             spec.offset is not None,
             spec.l1_ratio,
@@ -72,31 +76,50 @@ class Session:
             spec.upper,
             spec.tol,
             scale,
+            gamma,
         )
 
     def path(self, trace: Trace, spec: Specification) -> Path:
         self.note(trace)
-        refit = self._path(trace, spec, trace.refits, None) if trace.refits else None
-        refit = refit and replace(refit, setup=replace(refit.setup, gamma=0.0))
-        return self._path(trace, spec, trace.points, refit)
+        solution, refit = to_solution(trace, trace.points), None
+        if trace.refits:
+            refit = self._path(trace, spec, to_solution(trace, trace.refits), selected=solution)
+        return self._path(trace, spec, solution, refit=refit)
 
     def _path(
-        self, trace: Trace, spec: Specification, points: list[Point], refit: Path | None
+        self,
+        trace: Trace,
+        spec: Specification,
+        solution: Solution,
+        selected: Solution | None = None,
+        refit: Path | None = None,
     ) -> Path:
-        solution, loss, hazard = to_solution(trace, points), trace.problem.loss, None
+        """With `selected`, the solution is the refit of that one."""
+        loss, hazard = trace.problem.loss, None
         if isinstance(loss, PartialLikelihood):
             etas = linear_predictor(trace, solution, None)[0]
             hazard = Hazard(
                 *loss.event_times(), np.array([loss.log_hazards(eta[None]) for eta in etas])
             )
-        lambdas, coef, intercept, ratio, violation, unique, scale = widen(trace, solution)
-        coef.sort_indices()
-        setup = self.setup(spec, scale)
-        return Path(setup, lambdas, coef, intercept, ratio, violation, unique, hazard, refit)
+        whole = widen(trace, solution)
+        whole.coef.sort_indices()
+        return Path(
+            setup=self.setup(spec, whole.scale, gamma=1.0 if selected is None else 0.0),
+            lambdas=whole.lambdas,
+            flat_coef=whole.coef,
+            flat_intercept=whole.intercept,
+            link_center=link_center(trace.problem, solution),
+            unseen_effect=unseen_effects(trace.problem, solution, selected),
+            deviance_ratio=whole.deviance_ratio,
+            kkt_violation=whole.violation,
+            unique=whole.unique,
+            hazard=hazard,
+            refitted=refit,
+        )
 
     def trace(self, grid: Grid) -> Trace:
         """The one fit on all rows."""
-        job = self.request.spec, self.samples(grid)[0]
+        job = Job(self.request.spec, self.samples(grid)[0])
         return self.engine.solve([job], grid, lambda _, trace: trace)[0]
 
 
@@ -105,17 +128,4 @@ def opened(request: Request) -> Iterator[Session]:
     with request.running():
         session = Session(request)
         yield session
-    faults, worst = [], np.max(session.violations, initial=0.0)
-    if not worst <= request.spec.tol:
-        faults.append(
-            f"kkt_violation reached {worst:.1e}, above tol={request.spec.tol:g}. If lambda or tol "
-            "is tiny, rounding error allows no better."
-        )
-    if session.separated:
-        faults.append(
-            f"At lambda {max(session.separated):.4g}, columns without penalty (refitted, or with "
-            "penalty_factor 0) separate some outcomes, so their coefficients have no finite "
-            "optimum. Such fits stop early, and have unique=False."
-        )
-    if faults:
-        warn(" ".join(faults), ConvergenceWarning)
+    session.faults.warn(ConvergenceWarning)

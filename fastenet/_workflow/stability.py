@@ -1,6 +1,5 @@
 """Stability selection on complementary half-samples (Shah and Samworth, 2013)."""
 
-import math
 from dataclasses import replace
 from typing import Any, Unpack
 
@@ -10,12 +9,13 @@ from numpy.typing import ArrayLike
 from .._inputs.options import Options, integer, number, refuse, takes_options
 from .._inputs.request import read_request
 from .._results.selection import StabilitySelection
-from .._runtime.warnings import warn
+from .._solver.engine import Job
 from .._solver.path import Grid, Trace
 from .._solver.solution import to_solution, widen
 from .._typing import Array
 from .folds import generator, make_folds
 from .session import opened
+from .stability_depth import default_q
 
 _AT_ONCE = 20  # half-samples whose moments are held together
 _GRID = Grid(None, 96, 1e-7)  # each path ends long before, once q columns are in
@@ -47,8 +47,10 @@ def stability_selection(
 
     With p penalized columns (or groups), the expected number of noise columns whose frequency
     reaches `threshold` is at most q^2 / ((2 threshold - 1) p), if rows are independent, noise
-    columns are exchangeable, and the fit selects no worse than chance. The default `q` keeps that
-    bound at 1, or as near as q = 1 allows. Rows with the same `fold_groups` label stay together.
+    columns are exchangeable, and the fit selects no worse than chance. The default `q` is the
+    largest that keeps that bound at 1. If more columns than that stand clear of the noise on all
+    rows, it makes room for them, and the bound is weaker. Rows with the same `fold_groups` label
+    stay together.
     """
     unused = "lambdas", "n_lambdas", "lambda_min_ratio", "max_active", "refit"
     refuse(options, unused, "in stability_selection, where q decides how far each path goes")
@@ -61,36 +63,27 @@ def stability_selection(
     request.grid()
     groups, is_penalized = spec.group_of, spec.is_penalized
     p = int(is_penalized.sum())
-    most = min(
-        math.isqrt(int((2 * threshold - 1) * p)), int(np.count_nonzero(request.weights)) // 4
-    )
-    is_default, q = q is None, max(most, 1) if q is None else integer(q, "q", 1)
-    if q > p:
+    if q is not None and integer(q, "q", 1) > p:
         raise ValueError(f"q must be at most the {p} penalized columns or groups; got {q}")
     affordable = int(request.runtime.memory_budget / (16 * groups.size)) - 1
     at_once = max(min(_AT_ONCE, affordable), 1)
-    halves = make_folds(request, 2, fold_groups, n_subsamples // 2, rng).train
+    halves = make_folds(request, 2, fold_groups, n_subsamples // 2, rng)
     counts = np.zeros(is_penalized.size)
     with opened(request) as session:
+        q = default_q(session, _GRID, threshold, halves.groups) if q is None else int(q)
 
         def finish(_: int, trace: Trace) -> Array:
             session.note(trace)
             return _first_to_enter(trace, groups, is_penalized, q)
 
         half_spec = replace(spec, enough_units=q + int((spec.penalty_factor == 0).sum()))
-        for start in range(0, n_subsamples, at_once):
-            samples = session.samples(_GRID, halves[start : start + at_once])[1:]
+        for start in range(0, len(halves.train), at_once):
+            samples = session.samples(_GRID, halves.train[start : start + at_once])[1:]
             for chosen in session.engine.solve(
-                [(half_spec, each) for each in samples], _GRID, finish
+                [Job(half_spec, each).fittable() for each in samples], _GRID, finish
             ):
                 counts[chosen] += 1
-        if is_default and np.count_nonzero(counts) <= 2 * q + 1 < p:
-            warn(
-                f"The same few columns fill all q={q} places in every half-sample, so more may "
-                "matter. Try a larger q, at the price of a weaker bound.",
-                UserWarning,
-            )
-        frequency = np.where(spec.penalty_factor == 0, 1.0, counts / n_subsamples)[groups]
+        frequency = np.where(spec.penalty_factor == 0, 1.0, counts / len(halves.train))[groups]
         bound = q * q / ((2 * threshold - 1) * p)
         setup = session.setup(spec, np.zeros(groups.size))
         return StabilitySelection(setup, frequency, threshold, q, bound, n_subsamples)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -14,10 +14,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._design.product import multiply
 from .._inputs.options import shares
-from .._results.selection import Curve
+from .._solver.engine import Job
 from .._solver.path import Grid
 from .._typing import Array
-from .._workflow.cross_validation import Validator
+from .._workflow import search
 from .._workflow.folds import make_folds
 from .._workflow.metrics import choose_metric
 from .._workflow.session import Session
@@ -47,8 +47,11 @@ class Base(BaseEstimator):
     penalty_factor: Any = None
     refit: bool = False
 
+    _may_be_none: ClassVar[tuple[str, ...]] = ()
+
     def _checked(self, X: Any, y: Any, **y_checks: bool) -> tuple[Any, Array]:
-        check_parameters(vars(self), type(self).__name__)
+        given = {k: v for k, v in vars(self).items() if v is not None or k not in self._may_be_none}
+        check_parameters(given, type(self).__name__)
         self._factor = by_position(self.penalty_factor, getattr(X, "columns", None))
         if _is_plain(X) and _is_plain(y) and X.ndim == 2 and y.shape == X.shape[:1]:
             # There is nothing to convert, and the full checks take longer than a small fit.
@@ -150,22 +153,21 @@ class Search(Base):
         )
         splits = check_cv(self.cv, y, classifier=is_classifier(self)).split(X, y, **routed)
         folds = make_folds(request, list(map(tuple, splits)), None, 1, None)
-        score = choose_metric(request, metric)
         with request.running():
-            validator = Validator(Session(request), folds, score, (0.0 if self.refit else 1.0,))
-            samples = validator.session.samples(grids[0], folds.train)
+            gamma, session = 0.0 if self.refit else 1.0, Session(request)
+            scorer = search.Search(
+                session, folds, choose_metric(request, metric), (gamma,), equal_folds=True
+            )
+            samples = session.samples(grids[0], folds.train)
             specs = [replace(request.spec, l1_ratio=ratio) for ratio in ratios]
             runs = [
-                validator.run([(spec, each) for each in samples], grid)
+                scorer.run([Job(spec, each) for each in samples], grid)
                 for spec, grid in zip(specs, grids)
             ]
-        scores = np.array([[fold.scores[0] for fold in run.folds] for run in runs])
-        se = np.nanstd(scores, axis=1) / np.sqrt(max(scores.shape[1] - 1, 1))
-        curves = [  # here, unlike in cross_validate, all folds count alike
-            Curve(ratio, 1.0, run.path.lambdas, mean, error, score.higher_is_better)
-            for ratio, run, mean, error in zip(ratios, runs, np.nanmean(scores, axis=1), se)
-        ]
-        best = min(curves, key=lambda curve: curve.loss.min())
+        scorer.warn_of_unscored(runs[0])
+        scores = np.array([[fold.scores[0, 0, 1:] for fold in run.folds] for run in runs])
+        curves = [run.curves[0] for run in runs]
+        best = search.best_of(curves)
         self.alpha_ = best.lambdas[best.index(self.rule)]  # type: ignore[arg-type]
         alphas = np.array([curve.lambdas for curve in curves])
         self.alphas_ = alphas if len(ratios) > 1 and grids[0].lambdas is None else alphas[0]

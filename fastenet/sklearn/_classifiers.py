@@ -10,9 +10,13 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 
 from .._inputs import arrays
+from .._solver.path import Grid
 from .._typing import Array
+from .._workflow.session import Session
 from ._base import Base, Search, Single, result_dtype
-from ._solve import Fitted
+from ._solve import Fitted, make_request
+
+_DEFAULT_SHARE = 0.01  # of the alpha at which the lasso selects nothing
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -37,6 +41,11 @@ class _Classifier(ClassifierMixin, Base):
         if weight is not None and weight.any() and self.classes_.size > 2:
             self.classes_ = self.classes_[np.bincount(codes, weight) > 0]
         return X, codes, weight, "multinomial" if self.classes_.size > 2 else "binomial"
+
+    @property
+    def penalty(self) -> str:
+        """Says "l1" if the penalty makes zeros, so that SelectFromModel keeps all the rest."""
+        return "l1" if np.max(getattr(self, "l1_ratio_", self.l1_ratio)) > 0 else "l2"
 
     def _store(self, fitted: Fitted, X: Any) -> Self:
         self.coef_ = fitted.coef[0].astype(result_dtype(X))
@@ -68,17 +77,35 @@ class _Classifier(ClassifierMixin, Base):
 class LogisticElasticNet(_Classifier, Single):
     """Minimizes the mean log loss + alpha (l1_ratio |w|_1 + (1 - l1_ratio) |w|^2 / 2).
 
-    `alpha` is 1 / (C n) for `LogisticRegression`'s C, and `tol` bounds `kkt_violation_`.
+    `alpha` is 1 / (C n) for `LogisticRegression`'s C, where n is the sum of the weights. None takes
+    a weak penalty that suits the scale of X, and `alpha_` is the one used. `tol` bounds
+    `kkt_violation_`.
     `class_weight` is as there, and the other parameters are as in `ElasticNet`.
     """
 
-    alpha: float = field(default=0.01, kw_only=False)
+    alpha: float | None = field(default=None, kw_only=False)  # type: ignore[assignment]
+
+    _may_be_none = ("alpha",)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """`y` holds labels of any type."""
         X, codes, weight, family = self._encoded(X, y, sample_weight)
         guess = self._guess((1 if family == "binomial" else self.classes_.size, X.shape[1]))
-        return self._store(self._fit_one(X, codes, weight, family, guess), X)
+        self.alpha_ = (
+            self._default_alpha(X, codes, weight, family) if self.alpha is None else self.alpha
+        )
+        return self._store(self._fit_one(X, codes, weight, family, guess, alpha=self.alpha_), X)
+
+    def _default_alpha(self, X: Any, y: Array, weight: Any, family: str) -> float:
+        """Weak in both terms: a threshold grows with X's scale, and a ridge with its square."""
+        request = make_request(
+            X, y, self._parameters(l1_ratio=1.0, refit=False), weight, family=family
+        )
+        with request.running():
+            first = Session(request).trace(Grid()).points[0].lam
+        # A strong column's gradient is about 0.3 of its deviation.
+        mixing, variance = self.l1_ratio, (first / 0.3) ** 2
+        return _DEFAULT_SHARE / (mixing / first + (1 - mixing) / variance)
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

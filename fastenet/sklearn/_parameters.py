@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_scalar
 
+from .._inputs.arrays import require_unique
 from .._inputs.options import choice, flag, integer, number, shares
 from .._inputs.request import read_lambdas
 from .._solver.path import Grid
@@ -88,6 +89,7 @@ def by_position(factor: Any, columns: Any) -> Any:
     """Penalty factors by name must be placed before scikit-learn's checks drop a frame's names."""
     if columns is None or not hasattr(factor, "keys"):
         return factor
+    require_unique(list(factor.keys()), "penalty_factor gives two values for")
     place = {name: j for j, name in enumerate(columns)}
     for key in set(factor.keys()) - place.keys():
         raise ValueError(f"penalty_factor names {key!r}, which is not a column of X")

@@ -1,0 +1,62 @@
+"""How a frame's columns become features: numbers as they are, and categories as indicators."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from .._typing import Array
+from .labels import as_names
+
+
+@dataclass(frozen=True, eq=False)
+class Encoding:
+    """A frame's column names, and the levels of the categorical ones.
+
+    `categories` is the option of that name. `weightless` has, by column, the places of the levels
+    that occurred only in rows without weight, of which the fit knows nothing.
+    """
+
+    columns: tuple[str, ...]
+    levels: dict[str, Array]
+    categories: str
+    weightless: dict[str, Array] = field(default_factory=dict)
+
+    def _first_coded(self, name: str) -> int:
+        """The first level of a column that has an indicator."""
+        return int(self.categories == "reference" or len(self.levels[name]) < 3)
+
+    @cached_property
+    def widths(self) -> Array:
+        """How many features each column becomes. A lone level keeps one, of zeros."""
+        if not self.levels:
+            return np.ones(len(self.columns), int)
+        coded = {name: len(each) - self._first_coded(name) for name, each in self.levels.items()}
+        return np.array([max(coded.get(name, 1), 1) for name in self.columns])
+
+    @cached_property
+    def starts(self) -> Array:
+        """Each column's first feature."""
+        return np.cumsum(self.widths) - self.widths
+
+    @cached_property
+    def indicators(self) -> dict[str, Array]:
+        """For each categorical column, each level's feature, or -1 for a level that has none."""
+        start = dict(zip(self.columns, self.starts)) if self.levels else {}
+        features = {}
+        for name, levels in self.levels.items():
+            places = np.arange(len(levels)) - self._first_coded(name)
+            features[name] = np.where(places < 0, -1, start[name] + places)
+        return features
+
+    @cached_property
+    def feature_names(self) -> tuple[str, ...]:
+        if not self.levels:
+            return self.columns
+        names: list[str] = []
+        for name, width in zip(self.columns, self.widths):
+            if name in self.levels:
+                names += [f"{name} = {each}" for each in as_names(self.levels[name])[-width:]]
+            else:
+                names.append(name)
+        return tuple(names)

@@ -1,0 +1,1 @@
+"""Saved files: what they hold (`schema`), older formats (`migrations`), `writing` and `reading`."""
