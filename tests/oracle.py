@@ -63,7 +63,7 @@ def residual(y, eta, u, family="gaussian", ties=None, strata=None, **_):
         return u * (np.eye(len(eta))[y].T - softmax(eta, axis=0))
     if name in ("gamma", "poisson", "tweedie"):
         power = {"poisson": 1, "gamma": 2}.get(name) or family.power
-        return u * (y - np.exp(eta)) * np.exp((1 - power) * eta)
+        return u * (y * np.exp((1 - power) * eta) - np.exp((2 - power) * eta))
     return u * (y.T - (expit(eta) if name == "binomial" else eta))
 
 
@@ -90,6 +90,8 @@ def violation(model, X, y, **options):
     is_joint = get("family") == "multigaussian" or getattr(get("family"), "joins_responses", False)
     gradient, worst = r @ (X - centred * (u @ X)) * (varies | (not centred)), 0.0
     loose = max(model.lam * a, np.sqrt(np.sum(r[:, u > 0] ** 2 / u[u > 0])), 1e-3)
+    if get("family", "gaussian") == "gaussian":  # no less than the documented stand-in
+        loose = max(loose, 0.01 * np.sqrt(np.cov(y - get("offset", 0.0), aweights=u, ddof=0)))
     for g in np.flatnonzero(np.isfinite(v)):
         columns = groups == g
         scale = np.where(s[columns] > 0, s[columns], 1.0)
@@ -111,6 +113,22 @@ def violation(model, X, y, **options):
             size = np.sqrt(u @ X[:, columns] ** 2 / scale**2).max()
             worst = max(worst, distance / (threshold or loose * max(size, 1)))
     return max(worst, np.abs(r.sum(axis=1)).max() / loose * centred)
+
+
+def rounding_floor(model, X, **options):
+    """The violation that float64 cannot resolve, as where years cancel without an intercept.
+
+    Each term of the predictor is rounded, and a column multiplies that error by its norm.
+    """
+    X, get = np.asarray(X, float), options.get
+    u = np.asarray(get("sample_weight", np.ones(len(X))), float)
+    u = u / u.sum()
+    deviation = np.sqrt(u @ (X - u @ X) ** 2)
+    norm = deviation if get("fit_intercept", True) else np.sqrt(u @ X**2)
+    varies, level = np.ptp(X[u > 0], axis=0) > 0, model.lam * get("l1_ratio", 1.0)
+    reach = norm[varies] / (deviation[varies] if get("standardize", True) else 1.0)
+    terms = 1 + (np.abs(np.atleast_2d(model.coef)) @ norm).max()
+    return 4 * np.finfo(float).eps * terms * reach.max(initial=0.0) / level if level else 0.0
 
 
 def worst_violation(path, X, y, **options):

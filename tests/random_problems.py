@@ -31,6 +31,21 @@ def _matrix(rng):
     return X
 
 
+def _realistic(X, rng):
+    """A third of the columns become ones that real tables have. Their means ignore their scale."""
+    n, X = len(X), X.copy()
+    kinds = (
+        lambda z: 2010 + np.round(4 * np.tanh(z)),  # a year
+        lambda z: np.round(4e4 * np.exp(np.clip(z, -4, 4))),  # an income
+        lambda z: 1.0 * (np.argsort(np.argsort(z)) >= n - max(n // 50, 1)),  # a rare flag
+        lambda z: 37 + 0.3 * np.tanh(z),  # a body temperature
+        lambda z: 1e-3 * np.exp(np.tanh(z)),  # a rate
+    )
+    for j in np.flatnonzero(rng.random(X.shape[1]) < 1 / 3):
+        X[:, j] = kinds[rng.integers(len(kinds))](X[:, j])
+    return X
+
+
 def _stored(X, rng, file):
     """X as the oracle sees it, as fastenet does, and any option that this needs."""
     kind = rng.choice(
@@ -39,6 +54,8 @@ def _stored(X, rng, file):
     )
     if kind == "int8":
         X = np.clip(np.round(2 * X), -128, 127).astype(np.int8)
+    elif rng.random() < 0.4:
+        X = _realistic(X, rng)
     elif rng.random() < 0.5:
         shift = 5 * rng.normal(size=X.shape[1]) * X.std(axis=0) * (kind != "sparse")
         X = (X + shift) * 10 ** rng.uniform(-1.5, 1.5, X.shape[1])
@@ -70,7 +87,8 @@ def _options(n, p, family, rng):
         options["strata"] = rng.integers(rng.choice([1, 3]), size=n)
     options |= {name: rng.random() < 0.75 for name in ("standardize", "fit_intercept")}
     if rng.random() < 0.4:
-        options["sample_weight"] = rng.exponential(size=n) * (
+        skewed = rng.lognormal(sigma=2, size=n)
+        options["sample_weight"] = (skewed if rng.random() < 0.4 else rng.exponential(size=n)) * (
             (rng.random(n) < 0.8) | (np.arange(n) < 6)
         )
     if rng.random() < 0.3:
@@ -106,12 +124,15 @@ def check(seed):
         X, stored, extra = _stored(X, rng, file)
         if "groups" in options and not np.ptp(X[:6], axis=0).all():
             options["fit_intercept"] = True  # a constant column in a group is refused otherwise
-        path = fe.fit_path(stored, y, **options, **extra)
+        with warnings.catch_warnings():  # such a claim is checked below
+            warnings.filterwarnings("ignore", ".*below the rounding error of a gradient.$")
+            path = fe.fit_path(stored, y, **options, **extra)
     assert len(path) == options["n_lambdas"]
     assert np.isfinite(oracle.dense(path)).all() and np.isfinite(path.deviance_ratio).all()
-    for i in {0, len(path) // 2, len(path) - 1}:
+    for i in {0, len(path) // 2, len(path) - 1, path.kkt_violation.argmax()}:
         found = oracle.violation(path[i], X, y, **options)
-        assert found <= 1.01 * tol + 1e-8, (i, found, path.kkt_violation[i])
+        allowed = max(1.01 * tol + 1e-8, oracle.rounding_floor(path[i], X, **options))
+        assert max(found, path.kkt_violation[i]) <= allowed, (i, found, path.kkt_violation[i])
 
 
 if __name__ == "__main__":

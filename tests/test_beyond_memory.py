@@ -4,10 +4,13 @@ import os
 import signal
 import threading
 import time
+import tracemalloc
 
 import dask.array as da
+import h5py
 import numpy as np
 import pytest
+import zarr
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
 from oracle import FAMILIES, dense, problem
@@ -183,3 +186,29 @@ def test_blocks_wider_than_the_declared_dtype_are_refused():
     X, y = problem()
     with pytest.raises(TypeError, match=r"declared as int8.*float64"):
         fe.fit(da.from_array(X).map_blocks(lambda block: block, dtype="int8"), y, 0.1)
+
+
+@pytest.mark.parametrize("library", ["h5py", "h5py without chunks", "zarr"])
+def test_a_bare_chunked_array_is_read_a_block_at_a_time(library, tmp_path):
+    X, y = problem(200, 6000)
+    if library == "zarr":
+        stored = zarr.create_array(tmp_path / "X", data=X, chunks=(100, 64))
+    else:
+        file = h5py.File(tmp_path / "X", "w")
+        stored = file.create_dataset("X", data=X, chunks=(100, 64) if library == "h5py" else None)
+    options = {"max_active": 10, "n_lambdas": 20}
+    expected = fe.fit_path(X, y, **options)
+    fe.fit_path(stored, y, memory_budget=2**22, **options)  # compiles
+    tracemalloc.start()
+    path = fe.fit_path(stored, y, memory_budget=2**22, **options)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < X.nbytes / 2
+    assert_allclose(path.predict(stored), expected.predict(X), atol=1e-9)
+
+
+def test_a_constant_column_is_fitted_without_an_intercept():
+    X, y = problem(50, 900)
+    X[:, 700] = 1
+    model = fe.fit(da.from_array(X, chunks=(50, 300)), y, 0.3, fit_intercept=False)
+    assert_allclose(model.coef, fe.fit(X, y, 0.3, fit_intercept=False).coef, atol=1e-9)

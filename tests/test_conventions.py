@@ -47,3 +47,11 @@ def test_textbook():
         2 * X[:, model.active].T @ (y - model.predict(X)), 12 * (0.25 * np.sign(coef) + 1.5 * coef)
     )
     assert conventions.to_textbook(lam, l1_ratio, n=60) == pytest.approx((12, 0.25))
+
+
+def test_a_family_may_be_an_object_and_must_be_known():
+    expected = conventions.from_glmnet(0.2, 0.5, y)
+    assert conventions.from_glmnet(0.2, 0.5, y, family=fe.families.Gaussian()) == expected
+    assert conventions.to_glmnet(0.2, 0.5, family=fe.families.MultiGaussian()) == (0.2, 0.5)
+    with pytest.raises(ValueError, match="family must be one of"):
+        conventions.from_glmnet(0.2, 0.5, y, family="Gaussian")

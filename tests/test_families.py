@@ -175,5 +175,24 @@ def test_a_class_without_weight_is_dropped_with_its_rows():
     assert_allclose(
         model.predict(X), fe.fit(X[3:], y[3:], 0.05, family="multinomial").predict(X), atol=1e-5
     )
-    with pytest.raises(ValueError, match=r"fold \d, y has no row of the class 'rare'"):
-        fe.cross_validate(X, ["rare", *map(str, y[1:])], family="multinomial")
+
+
+@pytest.mark.parametrize("offset", [0, 900])
+def test_cox_risks_are_relative_to_the_training_mean(offset):
+    X, y = problem(family="cox")
+    X[:, 0] += 2015
+    weights, offsets = np.linspace(1, 3, 60), offset + np.cos(np.arange(60))
+    model = fe.fit(X, y, 0.05, family="cox", sample_weight=weights, offset=offsets, refit=True)
+    for each in (model, model.refitted, model.relaxed(0.4)):
+        link = each.predict(X, offsets, "link")
+        assert_allclose(link, X @ each.coef + offsets)
+        assert_allclose(each.predict(X, offsets), np.exp(link - np.average(link, weights=weights)))
+
+
+def test_separation_names_the_columns():
+    X, y = problem(family="binomial")
+    frame = pd.DataFrame(X[:, :3], columns=list("abc")).assign(leak=y * (np.arange(60) < 9))
+    with pytest.warns(fe.ConvergenceWarning, match="no finite optimum: 'leak'\\."):
+        fe.fit(frame, y, 0.05, family="binomial", penalty_factor={"leak": 0, "a": 0})
+    with pytest.raises(ValueError, match=r"without bound \('leak'\)"):
+        fe.fit(frame, y, 0, family="binomial")

@@ -1,6 +1,7 @@
 """Awkward inputs that must be solved."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import dense, problem, worst_violation
@@ -273,3 +274,35 @@ def test_unpenalized_columns_that_leave_nothing_to_explain():
     X, y = problem(20, 30)
     path = fe.fit_path(X, y, penalty_factor=np.arange(30) >= 19)
     assert path.lambdas[0] == 1 and (path.n_active == 19).all()
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array, pd.DataFrame])
+def test_a_column_that_is_constant_but_for_rounding(storage, dtype):
+    X, y = problem(200, 3)
+    total = np.random.default_rng(0).dirichlet(np.ones(5), 200).astype(dtype).sum(axis=1)
+    data = storage(np.c_[total, X].astype(dtype))
+    if storage is pd.DataFrame:
+        data[1] = X[:, 0]  # the frame's matrix is then float64
+    model = fe.fit(data, y, 1e-5)
+    assert np.ptp(total) > 0 == model.coef[0] and fe.validate(model, data, y).ok
+
+
+def test_large_integers_are_exact_however_little_they_vary():
+    day = 16_000_000 + np.arange(40) % 2
+    assert fe.fit(day[:, None], day % 2, 0).coef == pytest.approx(1)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+def test_the_grid_does_not_depend_on_whether_weights_are_whole(family):
+    X, y = problem(20, 50, family)
+    counts = 2 + np.arange(20) % 5
+    grids = [
+        fe.fit_path(*data, family=family, n_lambdas=3, sample_weight=weights).lambdas
+        for data, weights in [
+            ((X, y), counts),
+            ((X, y), counts / 7),
+            ((X.repeat(counts, 0), y.repeat(counts)), None),
+        ]
+    ]
+    assert_allclose(grids[1:], [grids[0]] * 2)

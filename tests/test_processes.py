@@ -5,16 +5,19 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numba
 import pytest
+from numba.extending import overload_method
 from oracle import problem
 from threadpoolctl import threadpool_info
 
 import fastenet as fe
+from fastenet._runtime import blas
 
 DATA = """
 import numpy as np, fastenet as fe
@@ -97,8 +100,7 @@ def test_cold_processes_share_a_cache_that_follows_every_kernel(copy):
     for expected in ("3.0", "3.0 1"):
         processes = [start(MOMENTS.format(dtype), copy, **cache) for dtype in ("f8", "f4", "i1")]
         assert all(output(each).startswith(expected) for each in processes)
-    callee = copy / "fastenet/_kernels/vectors.py"  # another file than that of its caller
-    callee.write_text(callee.read_text().replace("total += vector[i]", "total += 2 * vector[i]"))
+    change_a_callee(copy)  # in another file than its caller
     assert output(start(MOMENTS.format("f8"), copy, **cache)) == "0.0 0"
 
 
@@ -107,6 +109,130 @@ def test_without_a_writable_cache(copy):
     blocker.touch()  # a file where the folder should be stops even root
     nowhere = dict.fromkeys(("NUMBA_CACHE_DIR", "XDG_CACHE_HOME", "HOME"), str(blocker))
     assert output(start(MOMENTS.format("f8"), copy, **nowhere)) == "3.0 0"
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda b: b"", lambda b: b[: len(b) // 2], lambda b: b[:999] + bytes(999) + b[1998:]],
+)
+def test_a_damaged_cache_is_compiled_again(damage, tmp_path):
+    assert output(start(MOMENTS.format("f8"), NUMBA_CACHE_DIR=str(tmp_path))) == "3.0 0"
+    for file in filter(Path.is_file, tmp_path.rglob("*")):
+        file.write_bytes(damage(file.read_bytes()))
+    for expected in ("3.0 0", "3.0 1"):
+        assert output(start(MOMENTS.format("f8"), NUMBA_CACHE_DIR=str(tmp_path))) == expected
+
+
+def change_a_callee(copy):
+    callee = copy / "fastenet/_kernels/vectors.py"
+    callee.write_text(callee.read_text().replace("total += vector[i]", "total += 2 * vector[i]"))
+
+
+def test_an_upgrade_inside_a_zip_runs_no_old_kernel(copy):
+    (copy / "empty").mkdir()
+    places = {"PYTHONPATH": str(copy / "lib.zip"), "XDG_CACHE_HOME": str(copy / "cache")}
+    for expected in ("3.0 0", "0.0 0"):
+        shutil.make_archive(copy / "lib", "zip", copy, "fastenet")
+        assert output(start(MOMENTS.format("f8"), copy / "empty", **places)) == expected
+        change_a_callee(copy)
+
+
+def test_a_failed_write_neither_ends_the_fit_nor_revives_an_old_kernel(copy):
+    assert output(start(MOMENTS.format("f8"), copy)) == "3.0 0"
+    change_a_callee(copy)
+    full_disk = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000))"
+    assert (
+        output(start(full_disk + MOMENTS.format("f8"), copy, PYTHONDONTWRITEBYTECODE="1"))
+        == "0.0 0"
+    )
+    assert output(start(MOMENTS.format("f8"), copy)) == "0.0 0"
+
+
+def test_fits_run_while_the_jit_is_off_for_other_code(tmp_path):
+    code = (
+        "import numba; f = lambda: 0; print(fe.fit(X[:, :3], y, 0.01).active, numba.njit(f) is f)"
+    )
+    process = start(DATA + code, NUMBA_DISABLE_JIT="1", NUMBA_CACHE_DIR=str(tmp_path))
+    assert output(process) == "[0 1] True"
+
+
+@pytest.mark.parametrize(
+    ("setting", "environment"),
+    [("", {"OMP_NUM_THREADS": "1"}), ("import numba; numba.set_num_threads(1)", {})],
+)
+def test_the_users_thread_limits_are_respected(setting, environment):
+    code = f"""{setting}
+import threading
+names = set()
+def metric(y, fit, weights):
+    names.update(each.name for each in threading.enumerate())
+    return 0.0
+fe.cross_validate(X, y, 3, n_lambdas=2, metric=metric)
+print(names)
+"""
+    assert output(start(DATA + code, **environment)) == "{'MainThread'}"
+
+
+class PerThreadBlas(threading.local):
+    """As MKL is."""
+
+    num_threads = 4
+
+    def get_num_threads(self):
+        return self.num_threads
+
+    def set_num_threads(self, count):
+        self.num_threads = count
+
+
+def test_the_blas_limit_holds_in_workers_and_through_overlapping_calls(monkeypatch):
+    X, y = problem(150, 8000)
+    libraries, seen = [*blas._libraries(), PerThreadBlas()], set()
+    monkeypatch.setattr(blas, "_libraries", lambda: libraries)
+    before, (first_in, second_in) = threadpool_info(), (threading.Event() for _ in range(2))
+
+    def call(entered, wait):
+        def metric(*_):
+            entered.set()
+            wait()
+            seen.update(each.num_threads for each in libraries)
+            return 0.0
+
+        fe.cross_validate(X, y, 2, n_lambdas=2, metric=metric, n_threads=2)
+        return libraries[-1].num_threads
+
+    with ThreadPoolExecutor(2) as pool:  # the call that set the limit ends first
+        first = pool.submit(call, first_in, second_in.wait)
+        first_in.wait()
+        second = pool.submit(call, second_in, first.result)
+        assert (first.result(), second.result()) == (4, 4)
+    assert seen == {1} and threadpool_info() == before
+
+
+def test_a_child_forked_during_a_fit_has_its_blas_threads_back():
+    code = """
+import os, threading, threadpoolctl
+counts = lambda: [each["num_threads"] for each in threadpoolctl.threadpool_info()]
+before, inside, forked = counts(), threading.Event(), threading.Event()
+def metric(*_):
+    inside.set(), forked.wait()
+    return 0.0
+threading.Thread(target=lambda: fe.cross_validate(X, y, 2, n_lambdas=2, metric=metric)).start()
+inside.wait()
+if not os.fork():
+    restored = counts() == before
+    fe.fit(X, y, 0.1)
+    print(restored, counts() == before, flush=True)
+    os._exit(0)
+os.wait(), forked.set()
+"""
+    assert output(start(DATA + code)) == "True True"
+
+
+def test_a_users_own_methods_on_numba_tuples_are_left_alone():
+    Pair = namedtuple("Pair", "a b")
+    overload_method(numba.types.BaseNamedTuple, "dot")(lambda pair, x: lambda pair, x: pair.a * x)
+    assert numba.njit(lambda pair: pair.dot(2.0))(Pair(3.0, 1)) == 6
 
 
 def test_a_users_own_numba_tuples_are_left_alone():

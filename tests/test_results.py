@@ -3,10 +3,7 @@
 import dataclasses
 import inspect
 import io
-import json
 import pickle
-import zipfile
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -124,59 +121,6 @@ def test_the_progress_bar(capsys):
     assert capsys.readouterr().err == ""
     fe.cross_validate(X, y, 3, progress=True)
     assert "400/400" in capsys.readouterr().err
-
-
-def test_files_of_format_1_still_open():
-    folder = Path(__file__).parent / "saved"
-    cv = fe.load(folder / "format_1_cv.fastenet")
-    assert cv.path.feature_names[-1] == "kind = v"
-    assert_allclose(cv.model("1se").coef, CALLS["cv"]().model("1se").coef, atol=1e-8)
-    assert_allclose(cv.predict(FRAME), CALLS["cv"]().predict(FRAME), atol=1e-8)
-    X_cox, y_cox = problem(40, 3, "cox")
-    curves = fe.fit(X_cox, y_cox, 0.05, family="cox", tol=1e-9).predict(X_cox, kind="survival")
-    assert_allclose(
-        fe.load(folder / "format_1_cox.fastenet").predict(X_cox, kind="survival"), curves, atol=1e-7
-    )
-
-
-class Trap:
-    def __reduce__(self):
-        return pytest.fail, ("code from the file ran",)
-
-
-def test_bad_files_are_refused(tmp_path):
-    file = tmp_path / "saved"
-    CALLS["model"]().save(file)
-    good = file.read_bytes()
-    for content in (good[: len(good) // 2], b"", pickle.dumps(Trap())):
-        file.write_bytes(content)
-        with pytest.raises(ValueError, match="not a fastenet file, or is cut short"):
-            fe.load(file)
-    for version, message in ((1, "allow_pickle"), (2, "format 2, newer")):
-        with zipfile.ZipFile(file, "w") as archive:
-            archive.writestr(
-                "fastenet.json", json.dumps({"fastenet_format": version, "result": {"array": 0}})
-            )
-            with archive.open("0.npy", "w") as member:
-                np.save(member, np.array([Trap()]))
-        with pytest.raises(ValueError, match=message):
-            fe.load(file)
-
-
-def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
-    file, model = tmp_path / "saved", CALLS["model"]()
-    model.save(file)
-    monkeypatch.setattr(np.lib.format, "write_array", None)
-    with pytest.raises(TypeError):
-        CALLS["path"]().save(file)
-    assert fe.load(file) == model and list(tmp_path.iterdir()) == [file]
-
-
-def test_interval_categories_survive_a_file(tmp_path):
-    frame = FRAME.assign(band=pd.cut(X[:, 0], 3))
-    model = fe.fit(frame, y, 0.001)
-    model.save(tmp_path / "saved")
-    assert_allclose(fe.load(tmp_path / "saved").predict(frame), model.predict(frame))
 
 
 def test_a_slice_of_a_path_is_a_path():

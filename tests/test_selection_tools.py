@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from oracle import FAMILIES, problem, worst_violation
+from scipy.special import kl_div
 from sklearn.linear_model import lars_path
 
 import fastenet as fe
@@ -153,7 +154,7 @@ def test_repeated_rows_do_not_hide_saturation():
     )
 
 
-def test_stability_selection_beside_a_dominant_column_and_with_few_columns():
+def test_stability_selection_beside_a_dominant_column():
     X, y = problem(500, 200, rho=0)
     assert set(fe.stability_selection(X, y + 1e3 * X[:, 9], n_subsamples=10).selected) >= {
         0,
@@ -162,5 +163,94 @@ def test_stability_selection_beside_a_dominant_column_and_with_few_columns():
         3,
         9,
     }
-    with pytest.warns(UserWarning, match="larger q"):
-        fe.stability_selection(X[:, :10], y, n_subsamples=10)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial", "poisson", "cox", "multinomial"])
+def test_the_default_q_makes_room_for_clear_columns_and_not_for_noise(family):
+    X, y = problem(1500, 12, family, rho=0)
+    result = fe.stability_selection(X, y, family=family, n_subsamples=20)
+    # In this draw, column 2 has about the same effect on every class.
+    assert result.selected.tolist() == ([0, 1, 3] if family == "multinomial" else [0, 1, 2, 3])
+    assert result.false_selection_bound == pytest.approx(result.q**2 / 6)
+    assert fe.stability_selection(X, y[::-1], family=family, n_subsamples=20).q == 2
+
+
+def rare_levels(family):
+    """Many levels have one row, or two."""
+    rng = np.random.default_rng(1)
+    level = np.r_[np.arange(12), np.arange(12, 18).repeat(2), rng.integers(18, 30, 176)]
+    X = pd.DataFrame({"x": rng.normal(size=200), "level": pd.Categorical(level)})
+    eta = X["x"].to_numpy() + 2 * rng.normal(size=30)[level]
+    return X, eta + rng.normal(size=200) if family == "gaussian" else rng.poisson(
+        np.exp(1 + eta / 3)
+    )
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+@pytest.mark.parametrize(
+    "options", [{}, {"l1_ratio": 0.5}, {"categories": "reference"}, {"groups": "categories"}]
+)
+def test_leave_one_out_at_a_leverage_of_one(family, options):
+    X, y = rare_levels(family)
+    loo = fe.leave_one_out(X, y, family=family, n_lambdas=8, lambda_min_ratio=0.01, **options)
+    true = fe.cross_validate(X, y, np.arange(200), family=family, lambdas=loo.lambdas, **options)
+    assert_allclose(loo.mean, true.mean, rtol=0.08)
+
+
+def test_leave_one_out_without_a_penalty_on_a_column_of_one_row():
+    X, y = problem(40, 3)
+    X = np.c_[X, np.arange(40) == 7]
+    true = fe.cross_validate(X, y, np.arange(40), lambdas=[0])
+    assert_allclose(fe.leave_one_out(X, y, lambdas=[0]).mean, true.mean, rtol=1e-4)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "gamma", "cox", "multigaussian"])
+@pytest.mark.parametrize("p", [10, 300])
+def test_only_the_ratios_of_precision_weights_matter_to_the_criteria(family, p):
+    X, y = problem(80, p, family)
+    days, options = 20 + np.arange(80) * 37 % 300, {"family": family, "n_lambdas": 8}
+    whole, other = (
+        fe.information_criteria(X, y, sample_weight=each, **options) for each in (days, days / 365)
+    )
+    assert_allclose(whole.ebic, other.ebic, rtol=1e-3)
+
+
+def test_trials_and_exposure_count_in_full():
+    X, _ = problem(50, 5)
+    trials, rng = np.arange(10, 60), np.random.default_rng(0)
+    counts, options = rng.binomial(trials, 0.3), {"lambdas": [0.02, 0.01], "tol": 1e-9}
+    rates = fe.information_criteria(
+        X, counts / trials, family="poisson", sample_weight=trials, **options
+    )
+    mean = rates.path.predict(X) * trials[:, None]
+    deviance = 2 * kl_div(counts[:, None], mean).sum(axis=0)
+    assert_allclose(rates.bic, deviance + rates.df * np.log(50))
+    shares = fe.information_criteria(
+        X, counts / trials, family="binomial", sample_weight=trials, **options
+    )
+    mean = shares.path.predict(X) * trials[:, None]
+    deviance = kl_div(counts[:, None], mean) + kl_div(
+        (trials - counts)[:, None], trials[:, None] - mean
+    )
+    assert_allclose(shares.bic, 2 * deviance.sum(axis=0) + shares.df * np.log(50))
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+def test_frequency_weights_repeat_rows(family):
+    X, y = problem(60, 6, family)
+    counts, options = 1 + np.arange(60) % 3, {"family": family, "n_lambdas": 6, "tol": 1e-9}
+    weighted = fe.information_criteria(
+        X, y, sample_weight=counts, frequency_weights=True, **options
+    )
+    repeated = fe.information_criteria(X.repeat(counts, 0), y.repeat(counts), **options)
+    assert_allclose([weighted.aic, weighted.ebic], [repeated.aic, repeated.ebic])
+
+
+@pytest.mark.parametrize(
+    "call", [fe.cross_validate, fe.leave_one_out, fe.information_criteria, fe.adaptive_lasso]
+)
+def test_a_best_score_that_max_active_cuts_off_is_reported(call):
+    X, y = problem(300, 40, rho=0)
+    options = {"pilot_l1_ratio": 0} if call is fe.adaptive_lasso else {}
+    with pytest.warns(fe.GridWarning, match="max_active=2"):
+        call(X, y, max_active=2, **options)

@@ -181,3 +181,27 @@ def test_factors_go_by_name_and_a_tiny_ratio_has_the_same_grid():
     assert ours.Lasso(0.01, penalty_factor={2: np.inf}).fit(frame, y).coef_[0] == 0
     assert not ours.lasso_path(frame, y, penalty_factor={2: np.inf})[1][0].any()
     assert_allclose(*(each.enet_path(X, y, l1_ratio=1e-5)[0] for each in (ours, theirs)))
+
+
+@pytest.mark.parametrize("l1_ratio", [1, 0])
+@pytest.mark.parametrize("family", ["binomial", "multinomial"])
+def test_the_default_strength_follows_the_scale_of_x(family, l1_ratio):
+    X, y = problem(200, 8, family)
+    plain, small = (ours.LogisticElasticNet(l1_ratio=l1_ratio).fit(X * by, y) for by in (1, 1e-4))
+    assert_allclose(small.predict_proba(X * 1e-4), plain.predict_proba(X), atol=1e-3)
+    assert small.score(X * 1e-4, y) > theirs.LogisticRegression().fit(X, y).score(X, y) - 0.03
+
+
+@pytest.mark.parametrize(
+    "classifier", [ours.LogisticElasticNet(0.01, l1_ratio=0.7), ours.LogisticElasticNetCV(alphas=9)]
+)
+def test_select_from_model_keeps_every_selected_column(classifier):
+    X, y = problem(200, 12, "multinomial")
+    selector = SelectFromModel(classifier).fit(X, y)
+    assert (selector.get_support() == selector.estimator_.coef_.any(axis=0)).all()
+
+
+def test_one_split_has_a_standard_error_for_the_1se_rule():
+    split = [(np.arange(40), np.arange(40, 60))]
+    best, simple = (ours.LassoCV(cv=split, rule=rule).fit(X, y) for rule in ("min", "1se"))
+    assert simple.alpha_ > best.alpha_

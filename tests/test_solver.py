@@ -91,7 +91,7 @@ def test_the_certificate_is_the_true_violation():
 
 
 def test_a_missed_tolerance_warns_once():
-    with pytest.warns(fe.ConvergenceWarning, match="above tol") as caught:
+    with pytest.warns(fe.ConvergenceWarning, match="above tol.*below the rounding error") as caught:
         path = fe.fit_path(*problem(), tol=1e-30)
     assert (len(caught), caught[0].filename, len(path)) == (1, __file__, 100)
 
@@ -137,3 +137,13 @@ def test_integer_products_do_not_overflow_on_tall_data():
     X[::1000, 1] = 5
     y = X[:, 0] * 1.0
     assert worst_violation(fe.fit_path(X, y, lambdas=[100.0]), X, y) < 1e-9
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_elastic_net_is_certified_on_genotypes_with_many_copies(seed):
+    rng = np.random.default_rng(seed)
+    founders = rng.random((8, 600)) < 0.3
+    switches = (rng.random((2, 320, 600)) < 0.004) * rng.integers(1, 8, (2, 320, 600))
+    ancestry = (rng.integers(8, size=(2, 320, 1)) + switches.cumsum(axis=2)) % 8
+    X, y = founders[ancestry, np.arange(600)].sum(axis=0).astype(np.int8), rng.normal(size=320)
+    assert fe.cross_validate(X, y, 5, l1_ratio=0.5).path.kkt_violation.max() <= 1e-4

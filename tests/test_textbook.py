@@ -112,8 +112,31 @@ def test_a_budget_of_zero_and_one_that_does_not_bind():
     assert fe.fit(X, y, budget=1e6) == fe.fit(X, y, 0)
 
 
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+@pytest.mark.parametrize("l1_ratio", [1, 0.5, 0])
+def test_the_budget_is_spent_on_columns_of_any_scale(family, l1_ratio):
+    X, y = problem(200, 4, family)
+    options = {"family": family, "l1_ratio": l1_ratio, "standardize": False}
+    X = X * [1e7, 1, 1e-2, 1]
+    budget = 0.7 * np.abs(fe.fit(X, y, 0, **options).coef).sum()
+    assert np.abs(fe.fit(X, y, budget=budget, **options).coef).sum() == pytest.approx(budget, 1e-3)
+
+
+def test_the_budget_counts_a_constant_column_that_its_bound_holds_off_zero():
+    X, y = problem(60, 4)
+    model = fe.fit(np.c_[np.ones(60), X], y, budget=1.5, lower_bounds={0: 1}, standardize=False)
+    assert (model.coef[0], np.abs(model.coef).sum()) == pytest.approx((1, 1.5))
+
+
+def test_a_budget_that_only_some_interpolating_fits_keep():
+    X, y = problem(15, 200)
+    least, densest = (np.abs(fe.fit(X, y, lam).coef) @ X.std(axis=0) for lam in (1e-7, 0))
+    model = fe.fit(X, y, budget=(least + densest) / 2)
+    assert np.abs(model.coef) @ X.std(axis=0) == pytest.approx(least, 1e-4) and model.lam == 0
+
+
 def test_credit(credit):
-    cv = fe.cross_validate(*credit, np.arange(400) % 10, refit=True)
+    cv = fe.cross_validate(*credit, np.arange(400) % 10, refit=True, categories="reference")
     assert (cv.lambdas.size, cv.curve.index("1se"), cv.curve.index("min")) == (100, 42, 99)
     assert_allclose([cv.lambdas[0], cv.lambda_1se], [396.5627, 7.9678686], rtol=2e-7)
     assert_allclose(cv.mean[[42, 99]], [10744.08, 10069.51], atol=0.02)
