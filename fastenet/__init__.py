@@ -2,6 +2,7 @@
 
 from . import conventions, families
 from ._inputs.options import Options
+from ._results.diagnostics import Diagnostics
 from ._results.files.reading import load
 from ._results.path import Model, Path, compare
 from ._results.selection import (
@@ -27,6 +28,7 @@ __all__ = [
     "CrossValidation",
     "Curve",
     "DataWarning",
+    "Diagnostics",
     "GridWarning",
     "InformationCriteria",
     "LeaveOneOut",

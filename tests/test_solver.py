@@ -12,15 +12,15 @@ from scipy import sparse
 
 import fastenet as fe
 from fastenet._inputs.request import read_request
-from fastenet._solver import tracer
+from fastenet._solver import plan
 from fastenet._solver.problem import Problem
-from fastenet._solver.screen import Screen
+from fastenet._solver.screening.gradient_bounds import GradientBounds
 from fastenet._workflow.session import Session, opened
 
 
 @pytest.fixture(autouse=True)
 def screen_small_problems_too(monkeypatch):
-    monkeypatch.setattr(tracer, "_TINY_GRAM", 0)
+    monkeypatch.setattr(plan, "TINY_GRAM", 0)
 
 
 def fit_with(switches, X, y, **options):
@@ -116,7 +116,7 @@ def test_the_bounds_never_hide_a_violator(seed, n, dtype, centred, tails, step):
     sample = session.samples(request.grid(), fold[None] * rng.exponential(size=n))[1]
     instance = Problem(session.engine.design, request.spec, sample)
     Z = (X - instance.scaling.center) * instance.scaling.inverse_scale
-    screen, residual = Screen(instance), rng.standard_t(tails, n) * sample.weights
+    screen, residual = GradientBounds(instance), rng.standard_t(tails, n) * sample.weights
     for _ in range(6):
         residual = 0.9 * residual + step * rng.standard_normal(n) * sample.weights
         gradient = residual @ Z
@@ -126,10 +126,7 @@ def test_the_bounds_never_hide_a_violator(seed, n, dtype, centred, tails, step):
         found = screen.violation(residual[None], level, level, np.inf)
         assert found == pytest.approx(max(scores.max() / level - 1, 0), abs=1e-8)
         rounding = 1e-12 * np.abs(residual).sum() * np.abs(Z).max(axis=0)
-        assert (
-            np.abs(screen.ledger.bounds.estimate - gradient)
-            <= screen.ledger.bounds.error + rounding
-        ).all()
+        assert (np.abs(screen.estimate - gradient) <= screen.error + rounding).all()
 
 
 def test_integer_products_do_not_overflow_on_tall_data():

@@ -22,10 +22,10 @@ def design(n, p, correlation, rng):
     return X
 
 
-def response(X, family, rng):
+def response(X, family, rng, responses=4):
     """50 standard-normal effects. A Gaussian y has a signal-to-noise ratio of 3 and variance 1."""
     n, p = X.shape
-    count = 4 if family.startswith("multi") else 1
+    count = responses if family.startswith("multi") else 1
     signal = X[:, rng.choice(p, min(50, p), replace=False)] @ rng.standard_normal(
         (min(50, p), count)
     )
@@ -46,10 +46,10 @@ def response(X, family, rng):
     return np.column_stack((np.minimum(failure, censoring), failure <= censoring))
 
 
-def synthetic(n, p, correlation="AR 0.5", family="gaussian", seed=0):
+def synthetic(n, p, correlation="AR 0.5", family="gaussian", seed=0, responses=4):
     rng = np.random.default_rng(seed)
     X = design(n, p, correlation, rng)
-    return X, response(X, family, rng)
+    return X, response(X, family, rng, responses)
 
 
 def real(folder, name, family="gaussian"):

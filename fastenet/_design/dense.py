@@ -6,19 +6,23 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._kernels.columns import cross
-from .._kernels.dense_columns import DenseColumns, standardize
+from .._jit.team import Team
+from .._kernels.memory import padded
 from .._kernels.moments import dense_moments
-from .._kernels.sketch import FromSketch, Sketch, quantize
-from .._kernels.transpose import hold, transpose
-from .._runtime.runtime import ALONE, Runtime
+from .._kernels.transpose import transpose
+from .._runtime.runtime import Runtime
 from .._typing import Array
+from .column_store import ColumnStore, read_only
+from .columns import Columns, Scaling
+from .dense_columns import ABSENT, DenseColumns, standardize
 from .packed import PackedColumns
-from .protocol import Design, Moments, Scaling, aligned_zeros, merge_moments, padded
+from .protocol import Design, Moments, SweepReader, merge_moments
+from .sketch import CODING, Sketch, SketchEstimator, quantize
 
 _TILE_BYTES = 2**21  # narrower tiles read too little of each row at a time
 _GRAM_PARTS = 8  # fixed, so that the order of summation does not depend on the thread count
 _GRAM_ROWS = 1024
+_SMALL_BYTES = 2**21  # a row-major X up to this size is transposed whole, not column by column
 _SECONDS_PER_ENTRY = 3e-10  # in one streamed product; only the order of magnitude matters
 
 
@@ -42,53 +46,58 @@ def readable(X: Array) -> Array:
     return X.astype(dtype, order="K")
 
 
-def _read_only(array: Array) -> Array:
-    """Writable and read-only arrays would each compile their own kernels."""
-    view = array.view()
-    view.flags.writeable = False
-    return view
-
-
 class DenseDesign(Design):
     """Columns of a row-major X are transposed on first use, and kept in the dtype of X."""
 
     def __init__(self, X: Array, runtime: Runtime) -> None:
-        self.X, self.runtime = _read_only(X), runtime
-        self.shape = n, p = X.shape
-        self.entries_per_column = n
+        self.X, self.runtime = read_only(X), runtime
+        self.shape, self.entries_per_column = X.shape, X.shape[0]
         self._sketch: Sketch | None = None
         self._lock = threading.RLock()
-        self._is_in_order = False
-        if X.flags.f_contiguous:
-            self._hold_all(self.X.T)
-        else:
-            self._store, self._scratch = np.empty((0, n), X.dtype), np.empty(p, np.int64)
-            self._values, self._row_of, self._held = _read_only(self._store), np.full(p, -1), 0
+        self._transposed = self.X.T if X.flags.f_contiguous else None
 
-    def _hold_all(self, transposed: Array) -> None:
-        self._values, self._held = _read_only(transposed), self.shape[1]
-        self._row_of, self._is_in_order = np.arange(self._held), True
+    @functools.cached_property
+    def _store(self) -> ColumnStore:
+        return ColumnStore(self.X, self.runtime.team)
+
+    def _transpose(self) -> Array:
+        """Keep all of X with one column a row."""
+        with self._lock:
+            if self._transposed is None:
+                whole = np.empty(self.shape[::-1], self.X.dtype)
+
+                def read(start: int, stop: int) -> None:
+                    for first in range(start, stop, self._tile_width):
+                        transpose(self.X, first, whole[first : min(first + self._tile_width, stop)])
+
+                self.runtime.split(read, self.shape[1], whole.size * _SECONDS_PER_ENTRY)
+                self._transposed = read_only(whole)
+            return self._transposed
+
+    @property
+    def _tile_width(self) -> int:
+        return max(_TILE_BYTES // (self.shape[0] * self.X.itemsize) & -8, 64 // self.X.itemsize)
 
     def moments(self, weights: Array, will_scan: bool) -> Moments:
         n, p = self.shape
         will_scan = will_scan and self._sketch is None
-        if not (will_scan or self._is_in_order) and n > 8 * _GRAM_ROWS:
+        if not will_scan and self._transposed is None and n > 8 * _GRAM_ROWS:
             return self._moments_by_bands(weights)
         moments = Moments(np.empty((len(weights), p)), np.empty((len(weights), p)))
         heaviest, sketch = weights.argmax(axis=1), None
         if will_scan and self.X.dtype == np.int8:
             self._sketch = self._exact_sketch()
         elif will_scan:  # zero padding spares the products a scalar remainder
-            sketch = Sketch(np.empty((p, -(-n // 32) * 32), np.int8), np.empty((p, 4)))
+            sketch = Sketch(np.empty((p, -(-n // 32) * 32), np.int8), np.empty(p, CODING))
 
         def visit(first: int, tile: Array) -> None:
             dense_moments(tile, first, weights, heaviest, *moments)
             if sketch is not None:
-                quantize(tile, first, moments.mean[0], sketch)
+                quantize(tile, first, moments.mean[0], *sketch)
 
         self._visit_tiles(visit, 2 + len(weights) / 2)
         if sketch is not None:
-            self._sketch = sketch._replace(codes=_read_only(sketch.codes))
+            self._sketch = sketch
         return moments
 
     def _moments_by_bands(self, weights: Array) -> Moments:
@@ -109,10 +118,9 @@ class DenseDesign(Design):
         out = np.zeros((len(vectors), self.shape[1]))
 
         def visit(first: int, tile: Array) -> None:
-            own, ones = np.arange(len(tile)), np.ones(len(tile))
-            cross(
-                DenseColumns(center[first:], ones, own, tile), own, vectors, first + own, out, ALONE
-            )
+            own = np.arange(len(tile))
+            columns = DenseColumns(tile, own, Scaling(center[first:], np.ones(own.size)), 0, Team())
+            columns.cross(own, vectors, first + own, out)
 
         self._visit_tiles(visit, 2 + len(vectors) / 6)
         return out
@@ -120,60 +128,50 @@ class DenseDesign(Design):
     def _visit_tiles(self, visit: Callable[[int, Array], None], cost: float) -> None:
         """Show each run of columns, as the rows of a tile that fits the cache, to `visit`."""
         n, p = self.shape
-        width = max(_TILE_BYTES // (n * self.X.itemsize) & -8, 64 // self.X.itemsize)
-        in_place = self._is_in_order
+        width, whole = self._tile_width, self._transposed
 
         def read(start: int, stop: int) -> None:
-            buffer = np.empty((0 if in_place else min(width, stop - start), n), self.X.dtype)
-            tiles = _read_only(buffer)
+            buffer = np.empty((min(width, stop - start) if whole is None else 0, n), self.X.dtype)
+            tiles = read_only(buffer)
             for first in range(start, stop, width):
                 count = min(width, stop - first)
-                if not in_place:
+                if whole is None:
                     transpose(self.X, first, buffer[:count])
-                visit(first, self._values[first : first + count] if in_place else tiles[:count])
+                visit(first, tiles[:count] if whole is None else whole[first : first + count])
 
         self.runtime.split(read, p, n * p * cost * _SECONDS_PER_ENTRY)
 
     def _exact_sketch(self) -> Sketch:
-        n, p = self.shape
-        if not self._is_in_order:
-            transposed = np.empty((p, n), np.int8)
+        values, codings = self._transpose(), np.zeros(self.shape[1], CODING)
+        codings["step"] = 1.0
+        codings["norm"] = max(int(values.max()), -int(values.min())) * np.sqrt(self.shape[0])
+        return Sketch(values, codings)
 
-            def visit(first: int, tile: Array) -> None:
-                transposed[first : first + len(tile)] = tile
+    def columns(self, scaling: Scaling, n_responses: int) -> DenseColumns:
+        p, team = self.shape[1], self.runtime.team
+        if self._transposed is not None or self.X.nbytes <= _SMALL_BYTES:
+            return DenseColumns(self._transpose(), np.arange(p), scaling, n_responses, team)
+        store = self._store
+        return DenseColumns(
+            store.values, np.full(p, ABSENT), scaling, n_responses, team, store.hold
+        )
 
-            self._visit_tiles(visit, 1)
-            self._hold_all(transposed)
-        largest = max(int(self._values.max()), -int(self._values.min()))
-        return Sketch(self._values, np.tile([0.0, 1.0, 0.0, largest * np.sqrt(n)], (p, 1)))
+    def expect(self, indices: Array) -> None:
+        if self._transposed is None and self.X.nbytes > _SMALL_BYTES:
+            self._store.hold(np.sort(indices))
 
-    def columns(self, indices: Array, scaling: Scaling) -> DenseColumns:
-        with self._lock:
-            while indices.size and not self._is_in_order:
-                held = hold(
-                    self.X,
-                    indices,
-                    self._row_of,
-                    self._store,
-                    self._held,
-                    self._scratch,
-                    self.runtime.mailbox,
-                )
-                if held >= 0:
-                    self._held = held
-                    break
-                self._grow(self._held + indices.size)
-            return DenseColumns(scaling.center, scaling.inverse_scale, self._row_of, self._values)
+    def sweep_reader(self, columns: Columns, count: int) -> SweepReader:
+        """A float32 copy, if that takes under a quarter of the budget. Otherwise X itself."""
+        assert isinstance(columns, DenseColumns)
+        packed = PackedColumns(columns, self.shape, self.runtime.memory_budget / 4)
+        if count <= packed.capacity:
+            return SweepReader(packed.take, packed.capacity)
 
-    def _grow(self, needed: int) -> None:
-        n, p = self.shape
-        # A wide lasso path comes close to about 6 n columns.
-        store = np.empty((min(p, max(2 * needed, min(7 * n, p // 4))), n), self.X.dtype)
-        store[: self._held] = self._store[: self._held]
-        self._store, self._values = store, _read_only(store)
+        def take(indices: Array) -> DenseColumns:
+            own = Scaling(columns.center[indices], columns.inverse_scale[indices])
+            return DenseColumns(columns.values, columns.row_of[indices], own, 0, columns.team)
 
-    def sweep_reader(self, scaling: Scaling) -> Callable[[Array], DenseColumns]:
-        return PackedColumns(self, scaling).take
+        return SweepReader(take, self.shape[1])
 
     def band(self, indices: Array, scaling: Scaling) -> Array:
         adjacent = indices.size > 0 and (np.diff(indices) == 1).all()
@@ -182,15 +180,14 @@ class DenseDesign(Design):
         band *= scaling.inverse_scale[indices]
         return band.T
 
-    def estimator(self, scaling: Scaling, responses: int) -> FromSketch:
+    def estimator(self, columns: Columns) -> SketchEstimator:
         n = self.shape[0]
         with self._lock:
             if self._sketch is None:
                 self.moments(np.full((1, n), 1 / n), will_scan=True)
         assert self._sketch is not None
-        codes, table = self._sketch
-        rounded = aligned_zeros(responses, -(-n // 32) * 32, np.int16)
-        return FromSketch(codes, table, *scaling, rounded, np.empty((responses, 4)))
+        scaling = Scaling(columns.center, columns.inverse_scale)
+        return SketchEstimator(self._sketch, scaling, columns.totals.size)
 
     def gram(self, indices: Array, scaling: Scaling, weights: Array, y: Array) -> Array:
         rows, size = weights.nonzero()[0], padded(indices.size + len(y))

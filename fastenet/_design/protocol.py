@@ -6,23 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._kernels import columns as kernels
-from .._kernels.columns import Columns
-from .._kernels.sketch import Estimator
 from .._runtime.runtime import Runtime
 from .._typing import Array
-
-
-def padded(size: int) -> int:
-    """A row length that holds whole vectors. An odd number of cache lines spreads rows evenly."""
-    return size + (8 - size) % 16
-
-
-def aligned_zeros(rows: int, length: int, dtype: Any = np.float64) -> Array:
-    """Each row begins a cache line, if `length` fills whole ones."""
-    flat = np.zeros(rows * length + 32, dtype)
-    first = -flat.__array_interface__["data"][0] % 64 // flat.itemsize
-    return flat[first : first + rows * length].reshape(rows, length)
+from .columns import Columns, Estimator, ExactEstimator, Scaling
 
 
 class Moments(NamedTuple):
@@ -43,11 +29,14 @@ def merge_moments(first: Sequence[Array], second: Sequence[Array]) -> tuple[Arra
         return total, mean, np.hypot(within, np.sqrt(a * b) * gap)
 
 
-class Scaling(NamedTuple):
-    """The solver sees z_j = (x_j - center_j) * inverse_scale_j, of weighted norm at most 1."""
+class SweepReader(NamedTuple):
+    """`take(indices)` gives those columns, numbered from 0, in the form that sweeps read fastest.
 
-    center: Array
-    inverse_scale: Array
+    The caller may change their `center`. At most `capacity` different columns fit at once.
+    """
+
+    take: Callable[[Array], Columns]
+    capacity: int
 
 
 class Design(ABC):
@@ -63,43 +52,31 @@ class Design(ABC):
         """Read X once. `will_scan` says that preparing for `estimator` in this pass will pay."""
 
     @abstractmethod
-    def columns(self, indices: Array, scaling: Scaling) -> Columns:
-        """A handle on which kernels can read these columns and all that were asked for before."""
+    def columns(self, scaling: Scaling, n_responses: int) -> Columns:
+        """What kernels read X through, for one thread."""
+
+    def estimator(self, columns: Columns) -> Estimator:
+        return ExactEstimator(columns)
 
     @abstractmethod
-    def estimator(self, scaling: Scaling, responses: int) -> Estimator:
-        """The cheapest source of bounded gradients that the storage allows, for one thread."""
+    def sweep_reader(self, columns: Columns, count: int) -> SweepReader:
+        """For residual updates on at least `count` columns."""
 
     @abstractmethod
     def gram(self, indices: Array, scaling: Scaling, weights: Array, y: Array) -> Array:
         """The weighted Gram matrix of these columns and then the rows of `y`, in the top left
         corner of zeros of a `padded` size."""
 
-    def sweep_reader(self, scaling: Scaling) -> Callable[[Array], Columns]:
-        """Gives columns numbered by their place in the list, as sweeps read them fastest."""
-        return lambda indices: self.columns(indices, scaling).take(indices)
-
     def band(self, indices: Array, scaling: Scaling) -> Array:
         """Z[:, indices].T as a float64 array, for columns that are read once and not kept."""
-        return self.expand(self.columns(indices, scaling), indices)
+        columns, out = self.columns(scaling, 1), np.empty((indices.size, self.shape[0]))
+        columns.fetch(indices)
+        columns.expand(indices, out)
+        return out
 
     def entries(self, indices: Array) -> float:
+        """The cost of reading these columns, in dense entries."""
         return self.entries_per_column * indices.size
 
-    def correlate(self, columns: Columns, variables: Array, residual: Array) -> Array:
-        """Each variable's exact product with its response's row of `residual`."""
-        out = np.empty(variables.size)
-        kernels.correlate(columns, variables, residual, out, self.runtime.mailbox)
-        return out
-
-    def cross(
-        self, columns: Columns, indices: Array, vectors: Array, places: Array, out: Array
-    ) -> None:
-        """out[:, places] += vectors @ Z[:, indices]"""
-        kernels.cross(columns, indices, vectors, places, out, self.runtime.mailbox)
-
-    def expand(self, columns: Columns, indices: Array) -> Array:
-        """Z[:, indices].T as a float64 array."""
-        out = np.zeros((indices.size, self.shape[0]))
-        kernels.expand(columns, indices, out)
-        return out
+    def expect(self, indices: Array) -> None:  # noqa: B027
+        """These columns will probably be fetched, which may be cheaper all at once."""

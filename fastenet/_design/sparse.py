@@ -3,12 +3,13 @@
 import numpy as np
 from scipy import sparse
 
+from .._kernels.memory import padded
 from .._kernels.moments import sparse_moments
-from .._kernels.sketch import Exactly
-from .._kernels.sparse_columns import SparseColumns
 from .._runtime.runtime import Runtime
 from .._typing import Array
-from .protocol import Design, Moments, Scaling, padded
+from .columns import Columns, Scaling
+from .protocol import Design, Moments, SweepReader
+from .sparse_columns import SparseColumns
 
 _FAR_FROM_ZERO = 100.0  # deviations; implicit centring loses the square of this to cancellation
 
@@ -23,7 +24,6 @@ class SparseDesign(Design):
 
     def _hold(self, X: sparse.csc_array) -> None:
         self._shifted = X
-        # Unsigned indices spare each access Numba's test for a negative one.
         self._starts, self._rows = X.indptr.astype(np.uint64), X.indices.astype(np.uint32)
         self.entries_per_column = 3 * X.nnz / X.shape[1] + 10  # as their cost in dense entries
 
@@ -45,21 +45,31 @@ class SparseDesign(Design):
             self._hold((self._shifted - ones @ sparse.csc_array(self._shift[None])).tocsc())
         return Moments(mean, deviation)
 
-    def columns(self, indices: Array, scaling: Scaling) -> SparseColumns:
-        center = scaling.center if self._shift is None else scaling.center - self._shift
-        starts = self._starts
-        return SparseColumns(
-            center, scaling.inverse_scale, starts[:-1], starts[1:], self._rows, self._shifted.data
-        )
+    def _center(self, scaling: Scaling) -> Array:
+        return scaling.center if self._shift is None else scaling.center - self._shift
 
-    def estimator(self, scaling: Scaling, responses: int) -> Exactly:
-        return Exactly(self.columns(np.empty(0), scaling), np.empty(responses))
+    def _view(self, chosen: Array | slice, scaling: Scaling, n_responses: int) -> SparseColumns:
+        entries = (
+            self._starts[:-1][chosen],
+            self._starts[1:][chosen],
+            self._rows,
+            self._shifted.data,
+        )
+        own = Scaling(scaling.center[chosen], scaling.inverse_scale[chosen])
+        return SparseColumns(*entries, own, n_responses, self.runtime.team, self.entries_per_column)
+
+    def columns(self, scaling: Scaling, n_responses: int) -> SparseColumns:
+        return self._view(slice(None), scaling._replace(center=self._center(scaling)), n_responses)
+
+    def sweep_reader(self, columns: Columns, count: int) -> SweepReader:
+        scaling = Scaling(columns.center, columns.inverse_scale)
+        return SweepReader(lambda indices: self._view(indices, scaling, 0), self.shape[1])
 
     def gram(self, indices: Array, scaling: Scaling, weights: Array, y: Array) -> Array:
-        columns = self.columns(indices, scaling).take(indices)
-        scaled = self._shifted[:, indices] @ sparse.diags_array(columns.inverse_scale)
+        inverse_scale = scaling.inverse_scale[indices]
+        scaled = self._shifted[:, indices] @ sparse.diags_array(inverse_scale)
         weighted = (sparse.diags_array(weights) @ scaled).T
-        center = columns.center * columns.inverse_scale  # the weighted mean, or zero
+        center = self._center(scaling)[indices] * inverse_scale  # the weighted mean, or zero
         side = weighted @ y.T - np.outer(center, y @ weights)
         corner = (weighted @ scaled).toarray() - np.outer(center, center)
         gram = np.block([[corner, side], [side.T, (y * weights) @ y.T]])

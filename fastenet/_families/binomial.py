@@ -3,24 +3,36 @@
 import numpy as np
 from scipy.special import entr, expit, logit
 
+from .._jit.objects import inlined_method
+from .._kernels.elementary import exp, log1p
 from .._typing import Array
-from .protocol import Family, require
+from .loss import RowLoss
+from .protocol import LEAST_HELD_OUT_CHANCE, CompiledFamily, require
 
 
-class Binomial(Family):
+class LogisticLoss(RowLoss):
+    @inlined_method
+    def term(self, y: float, eta: float) -> tuple[float, float, float]:
+        """Works with the smaller of the two chances, which keeps its precision in both tails."""
+        odds = exp(-abs(eta))
+        larger = 1.0 / (1.0 + odds)
+        smaller = odds * larger
+        chance, other = (larger, smaller) if eta > 0.0 else (smaller, larger)
+        linear = (1.0 - y if eta > 0.0 else -y) * eta
+        return linear + log1p(odds), (1.0 - y) * chance - y * other, smaller * larger
+
+
+class Binomial(CompiledFamily):
     """log(1 + exp(eta)) - y eta, for y a class as 0 or 1, or a proportion."""
 
     is_classifier = has_known_dispersion = True
 
-    def loss(self, y: Array, eta: Array) -> Array:
-        return (np.maximum(eta, 0.0) - y * eta) + np.log1p(np.exp(-np.abs(eta)))
+    def compiled(self, y: Array, weights: Array) -> RowLoss:
+        return LogisticLoss(y, weights)
 
-    def gradient(self, y: Array, eta: Array) -> Array:
-        return (1 - y) * expit(eta) - y * expit(-eta)  # keeps its precision in both tails
-
-    def curvature(self, y: Array, eta: Array) -> Array:
-        tail = np.exp(-np.abs(eta))
-        return tail / (1 + tail) ** 2
+    def held_out_loss(self, y: Array, eta: Array) -> Array:
+        limit = -logit(LEAST_HELD_OUT_CHANCE)
+        return self.loss(y, np.clip(eta, -limit, limit))
 
     def mean(self, eta: Array) -> Array:
         return expit(eta)

@@ -1,43 +1,30 @@
 """Squared error, for one response or several."""
 
-import numpy as np
-
+from .._jit.objects import inlined_method
 from .._typing import Array
-from .protocol import Curvature, Family, Loss, RowLoss
+from .loss import RowLoss
+from .protocol import CompiledFamily
 
 
-class Gaussian(Family):
+class SquaredError(RowLoss):
+    @inlined_method
+    def term(self, y: float, eta: float) -> tuple[float, float, float]:
+        return 0.5 * (y - eta) ** 2, eta - y, 1.0
+
+    @inlined_method
+    def floored(self, curvature: float, slope: float) -> float:
+        return curvature
+
+
+class Gaussian(CompiledFamily):
     """(y - eta)^2 / 2"""
 
     is_quadratic = has_free_dispersion = True
 
-    def loss(self, y: Array, eta: Array) -> Array:
-        return 0.5 * (y - eta) ** 2
+    def compiled(self, y: Array, weights: Array) -> RowLoss:
+        return SquaredError(y, weights)
 
-    def gradient(self, y: Array, eta: Array) -> Array:
-        return eta - y
-
-    def curvature(self, y: Array, eta: Array) -> Array:
-        return np.ones(eta.shape)
-
-    def bind(self, y: Array, weights: Array) -> Loss:
-        return _SquaredError(self, y, weights)
-
-
-class _SquaredError(RowLoss):
-    """The same in fewer NumPy calls, which count on small problems."""
-
-    def value(self, eta: Array) -> float:
-        error = self.y - eta
-        return 0.5 * np.vdot(error, error * self.weights)
-
-    def residual(self, eta: Array) -> Array:
-        return (self.y - eta) * self.weights
-
-    def curvature(self, eta: Array) -> Curvature:
-        return Curvature(self.weights[None].repeat(len(eta), axis=0))
-
-    def saturated(self) -> float:
+    def saturated(self, y: Array, weights: Array) -> float:
         return 0.0
 
 

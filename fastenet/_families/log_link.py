@@ -5,16 +5,44 @@ from typing import Any
 import numpy as np
 from scipy.special import xlogy
 
+from .._jit.objects import inlined_method
+from .._kernels.elementary import exp
 from .._typing import Array
-from .protocol import Family, require
+from .loss import RowLoss
+from .protocol import CompiledFamily, require
 
 
-def _antiderivative(rate: float, eta: Array) -> Array:
-    """Of exp(rate * eta)."""
-    return np.exp(rate * eta) / rate if rate else eta
+class PoissonLoss(RowLoss):
+    @inlined_method
+    def term(self, y: float, eta: float) -> tuple[float, float, float]:
+        mean = exp(eta)
+        return mean - y * eta, mean - y, mean
 
 
-class Tweedie(Family):
+class GammaLoss(RowLoss):
+    @inlined_method
+    def term(self, y: float, eta: float) -> tuple[float, float, float]:
+        ratio = y * exp(-eta)
+        return ratio + eta, 1.0 - ratio, ratio
+
+
+class TweedieLoss(RowLoss):
+    """For a power strictly between those two."""
+
+    power: float
+
+    def __init__(self, y: Array, weights: Array, power: float) -> None:
+        super().__init__(y, weights)
+        self.power = power
+
+    @inlined_method
+    def term(self, y: float, eta: float) -> tuple[float, float, float]:
+        up, down = 2.0 - self.power, 1.0 - self.power
+        rising, falling = exp(up * eta), y * exp(down * eta)
+        return rising / up - falling / down, rising - falling, up * rising - down * falling
+
+
+class Tweedie(CompiledFamily):
     """Variance proportional to mean ** power, for a power from 1 to 2, with a log link.
 
     The loss is exp((2 - power) eta) / (2 - power) - y exp((1 - power) eta) / (1 - power).
@@ -29,18 +57,10 @@ class Tweedie(Family):
     def parameters(self) -> dict[str, Any]:
         return {"power": self.power} if type(self) is Tweedie else {}
 
-    def loss(self, y: Array, eta: Array) -> Array:
-        return _antiderivative(2 - self.power, eta) - y * _antiderivative(1 - self.power, eta)
-
-    def _terms(self, y: Array, eta: Array) -> tuple[Array, Array]:
-        return np.exp((2 - self.power) * eta), y * np.exp((1 - self.power) * eta)
-
-    def gradient(self, y: Array, eta: Array) -> Array:
-        return np.subtract(*self._terms(y, eta))
-
-    def curvature(self, y: Array, eta: Array) -> Array:
-        rising, falling = self._terms(y, eta)
-        return (2 - self.power) * rising + (self.power - 1) * falling
+    def compiled(self, y: Array, weights: Array) -> RowLoss:
+        if self.power in (1, 2):
+            return (PoissonLoss if self.power == 1 else GammaLoss)(y, weights)
+        return TweedieLoss(y, weights, self.power)
 
     def mean(self, eta: Array) -> Array:
         return np.exp(eta)

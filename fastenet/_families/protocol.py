@@ -1,4 +1,4 @@
-"""What a family provides, and the form in which the solver uses it."""
+"""What a family provides. Other code asks it, and never tests which family it has."""
 
 from abc import ABC, abstractmethod
 from typing import Any
@@ -6,38 +6,8 @@ from typing import Any
 import numpy as np
 
 from .._typing import Array
-
-
-class Curvature:
-    """The loss's Hessian in eta. This one is diagonal; `diagonal` has one row a response."""
-
-    def __init__(self, diagonal: Array) -> None:
-        self.diagonal = diagonal
-
-    def curve(self, vectors: Array, responses: Array, k: int) -> Array:
-        """Response k of the Hessian times each vector, which lies in its own response."""
-        curved = vectors * self.diagonal[k]
-        if len(self.diagonal) > 1:
-            curved[responses != k] = 0.0
-        return curved
-
-
-class Loss(ABC):
-    """A family's loss on given responses and weights that sum to 1. `eta` is (K, n)."""
-
-    @abstractmethod
-    def value(self, eta: Array) -> float: ...
-
-    @abstractmethod
-    def residual(self, eta: Array) -> Array:
-        """Minus the gradient in eta."""
-
-    @abstractmethod
-    def curvature(self, eta: Array) -> Curvature: ...
-
-    @abstractmethod
-    def saturated(self) -> float:
-        """The infimum of `value`."""
+from .loss import Loss, RowLoss
+from .python_loss import PythonLoss
 
 
 class Family(ABC):
@@ -61,6 +31,10 @@ class Family(ABC):
     has_known_dispersion = False
     #: Whether the deviance is the misfit in units of a dispersion that has to be estimated.
     has_free_dispersion = False
+    #: Whether the loss is a sum over rows, each of which can be scored or left out on its own.
+    is_sum_over_rows = True
+    #: Whether `y` holds times and events, whose three rows are the time, the event and the stratum.
+    is_survival = False
 
     @property
     def name(self) -> str:
@@ -108,27 +82,79 @@ class Family(ABC):
         """The constructor's arguments, as a saved file keeps them."""
         return {}
 
+    def saturated(self, y: Array, weights: Array) -> float:
+        """The infimum of the whole loss."""
+        return float(np.sum(self.saturated_loss(y) @ weights))
+
+    def held_out_loss(self, y: Array, eta: Array) -> Array:
+        """`loss`, bounded where one confident mistake would otherwise decide a score."""
+        return self.loss(y, eta)
+
+    def information(self, y: Array, counts: Array) -> float:
+        """The number of observations that rows with these counts hold, for information criteria."""
+        return float(counts.sum() * self.free_predictors(len(y)))
+
+    def free_predictors(self, n_responses: int) -> int:
+        """Fewer than the responses if shifting all their predictors together changes nothing."""
+        return n_responses
+
+    def identified(self, eta: Array) -> Array:
+        """The part of a predictor (K, n) that the loss depends on."""
+        return eta
+
+    def observed(self, y: Array) -> Array:
+        """`y` as a user's metric receives it."""
+        return y.T if self.is_multiple else y[0]
+
+    def baseline_hazard(self, y: Array, weights: Array, etas: Any) -> tuple[Array, ...] | None:
+        """For survival times: the strata and times of the events, and the log hazards there.
+
+        `etas()` gives the predictors on the training rows, (L, n).
+        """
+        return None
+
+    def concordance(self, y: Array, weights: Array, etas: Array) -> Array:
+        """For survival times: Harrell's C for each row of `etas`."""
+        raise NotImplementedError
+
     def bind(self, y: Array, weights: Array) -> Loss:
-        return RowLoss(self, y, weights)
+        return PythonLoss(self, y, weights)
 
 
-class RowLoss(Loss):
-    def __init__(self, family: Family, y: Array, weights: Array) -> None:
-        self.family, self.y, self.weights = family, y, weights
+class CompiledFamily(Family):
+    """A family whose formulas are written once, in a `RowLoss`, and reach NumPy from there."""
 
-    def value(self, eta: Array) -> float:
-        return float(np.sum(self.family.loss(self.y, eta) @ self.weights))
+    @abstractmethod
+    def compiled(self, y: Array, weights: Array) -> RowLoss: ...
 
-    def residual(self, eta: Array) -> Array:
-        return self.family.gradient(self.y, eta) * -self.weights
+    def bind(self, y: Array, weights: Array) -> Loss:
+        formulas = "loss", "gradient", "curvature"
+        if all(getattr(type(self), name) is getattr(CompiledFamily, name) for name in formulas):
+            return self.compiled(y, weights)
+        return super().bind(y, weights)  # a user's subclass has changed them
 
-    def curvature(self, eta: Array) -> Curvature:
-        # Where the loss is all but linear, a floor keeps Newton's step within the search's reach.
-        floor = 1e-8 * np.abs(self.family.gradient(self.y, eta)) + 1e-200
-        return Curvature(np.maximum(self.family.curvature(self.y, eta), floor) * self.weights)
+    def _evaluated(self, y: Array, eta: Array) -> tuple[RowLoss, tuple[int, ...]]:
+        y, eta = np.broadcast_arrays(y, eta)
+        flat = (len(eta) if self.is_multiple else 1, -1)
+        loss = self.compiled(y.reshape(flat), np.ones(y.size // flat[0]))
+        loss.evaluate(np.ascontiguousarray(eta.reshape(flat), float))
+        return loss, eta.shape
 
-    def saturated(self) -> float:
-        return float(np.sum(self.family.saturated_loss(self.y) @ self.weights))
+    def loss(self, y: Array, eta: Array) -> Array:
+        loss, shape = self._evaluated(y, eta)
+        return loss.terms.reshape(shape)
+
+    def gradient(self, y: Array, eta: Array) -> Array:
+        loss, shape = self._evaluated(y, eta)
+        return -loss.residual.reshape(shape)
+
+    def curvature(self, y: Array, eta: Array) -> Array:
+        loss, shape = self._evaluated(y, eta)
+        return loss.curvature.reshape(shape)
+
+
+#: As in glmnet, a held-out probability counts as at least this.
+LEAST_HELD_OUT_CHANCE = 1e-5
 
 
 def require(holds: Array, y: Array, family: Family, rule: str) -> None:

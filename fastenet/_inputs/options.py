@@ -21,18 +21,12 @@ class Option(NamedTuple):
     meaning: str
 
 
-class Options(TypedDict, total=False):
+class FitOptions(TypedDict, total=False):
+    """Those of a fit at one lambda."""
+
     l1_ratio: Annotated[
         float | Sequence[float],
         Option(1.0, "1 is the lasso and 0 is ridge. `cross_validate` also takes several."),
-    ]
-    lambdas: Annotated[
-        ArrayLike | Literal["knots"] | None,
-        Option(None, 'Your own grid, or "knots" for every breakpoint of the Gaussian lasso.'),
-    ]
-    n_lambdas: Annotated[int, Option(100, "The length of the automatic grid.")]
-    lambda_min_ratio: Annotated[
-        float | None, Option(None, "Its last lambda over its first: 0.01 if n < p, else 1e-4.")
     ]
     family: Annotated[
         str | Family,
@@ -80,11 +74,28 @@ class Options(TypedDict, total=False):
         int | None, Option(None, "End the path before the first lambda with more active columns.")
     ]
     tol: Annotated[float, Option(1e-4, "The bound on `kkt_violation`.")]
+    solver: Annotated[
+        Literal["auto", "cd"],
+        Option("auto", '"cd" is coordinate descent with momentum alone, and no Newton step.'),
+    ]
     n_threads: Annotated[int | None, Option(None, "None uses every core that the process may.")]
     memory_budget: Annotated[float, Option(2**32, "Bytes of working memory beyond X.")]
     progress: Annotated[
         bool | Literal["auto"],
         Option("auto", '"auto" shows a bar in terminals and notebooks after two seconds.'),
+    ]
+
+
+class Options(FitOptions, total=False):
+    """Those of a path."""
+
+    lambdas: Annotated[
+        ArrayLike | Literal["knots"] | None,
+        Option(None, 'Your own grid, or "knots" for every breakpoint of the Gaussian lasso.'),
+    ]
+    n_lambdas: Annotated[int, Option(100, "The length of the automatic grid.")]
+    lambda_min_ratio: Annotated[
+        float | None, Option(None, "Its last lambda over its first: 0.01 if n < p, else 1e-4.")
     ]
 
 
@@ -95,21 +106,31 @@ _DECLARED: dict[str, Option] = {
 DEFAULTS = {name: option.default for name, option in _DECLARED.items()}
 
 
-def takes_options(function: Function) -> Function:
+GRID_OPTIONS = "lambdas", "n_lambdas", "lambda_min_ratio"
+
+
+def takes_options(*, without: Sequence[str] = ()) -> Callable[[Function], Function]:
     """Spell out `**options` in the signature and docstring that `help()` shows."""
-    signature = inspect.signature(function)
-    own = [each for each in signature.parameters.values() if each.kind != each.VAR_KEYWORD]
-    shared = [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default)
-        for name, default in DEFAULTS.items()
-    ]
-    function.__signature__ = signature.replace(parameters=own + shared)  # type: ignore[attr-defined]
-    lines = [
-        textwrap.fill(f"{name}: {option.meaning}", 92, subsequent_indent="    ")
-        for name, option in _DECLARED.items()
-    ]
-    function.__doc__ = "\n".join([inspect.getdoc(function) or "", "", "Options", "-------", *lines])
-    return function
+    options = {name: option for name, option in _DECLARED.items() if name not in without}
+
+    def document(function: Function) -> Function:
+        signature = inspect.signature(function)
+        own = [each for each in signature.parameters.values() if each.kind != each.VAR_KEYWORD]
+        shared = [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=option.default)
+            for name, option in options.items()
+        ]
+        function.__signature__ = signature.replace(parameters=own + shared)  # type: ignore[attr-defined]
+        lines = [
+            textwrap.fill(f"{name}: {option.meaning}", 92, subsequent_indent="    ")
+            for name, option in options.items()
+        ]
+        function.__doc__ = "\n".join(
+            [inspect.getdoc(function) or "", "", "Options", "-------", *lines]
+        )
+        return function
+
+    return document
 
 
 def with_defaults(options: Mapping[str, Any]) -> dict[str, Any]:

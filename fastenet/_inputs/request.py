@@ -9,6 +9,7 @@ import numpy as np
 
 from .._design.product import count_distinct_rows
 from .._families.registry import find_family
+from .._penalties.registry import find_penalty
 from .._runtime.runtime import Runtime
 from .._runtime.warnings import DataWarning, warn
 from .._solver.categories import Category
@@ -91,8 +92,12 @@ class Request:
     def _knots(self, word: str, l1_ratios: set[float]) -> Grid:
         choice(word, "lambdas, as a word,", ["knots"])
         spec = self.spec
-        is_lasso = spec.family.is_quadratic and spec.n_responses == 1 and l1_ratios == {1}
-        if not is_lasso or spec.groups is not None or np.isfinite([spec.lower, spec.upper]).any():
+        refuse(self.options, ["solver"], "with lambdas='knots', which are solved for directly")
+        if (
+            not spec.has_linear_path
+            or l1_ratios != {1}
+            or np.isfinite([spec.lower, spec.upper]).any()
+        ):
             raise ValueError(
                 "lambdas='knots' needs the Gaussian lasso: family='gaussian' and l1_ratio=1, "
                 "without groups or bounds"
@@ -138,6 +143,9 @@ def read_request(X: Any, y: Any, given: Mapping[str, Any]) -> Request:
     lower, upper = read_bounds(matrix, options["lower_bounds"], options["upper_bounds"])
     spec = Specification(
         family=family,
+        penalty=find_penalty(
+            groups is not None, family.joins_responses and response.n_predictors > 1
+        ),
         y=response.y,
         offset=read_offset(matrix, options["offset"], response.n_predictors, response.classes),
         n_responses=response.n_predictors,
@@ -151,16 +159,17 @@ def read_request(X: Any, y: Any, given: Mapping[str, Any]) -> Request:
         tol=number(options["tol"], "tol", 0, ends="()"),
         refit=flag(options["refit"], "refit"),
         max_active=None if max_active is None else integer(max_active, "max_active", 0),
+        solver=choice(options["solver"], "solver", ("auto", "cd")),
         resolution=matrix.resolution,
         column_name=matrix.column_name,
         categories=_categories(matrix),
     )
-    if spec.is_grouped and np.isfinite([lower, upper]).any():
+    if not spec.penalty.takes_bounds and np.isfinite([lower, upper]).any():
         raise ValueError(
             "lower_bounds and upper_bounds are not supported together with groups, or with a "
             "family that groups the responses"
         )
-    if not spec.is_grouped and (np.isinf(factor) & ((lower > 0) | (upper < 0))).any():
+    if spec.penalty.takes_bounds and (np.isinf(factor) & ((lower > 0) | (upper < 0))).any():
         raise ValueError("penalty_factor=inf leaves a column at 0, which its bounds exclude")
     doubts = matrix.doubts
     if response.classes is not None:

@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._families.cox import Cox
 from .._families.protocol import Family
 from .._typing import Array
 from . import arrays
@@ -22,7 +21,7 @@ def read_response(X: Matrix, y: Any, family: Family, strata: Any, weights: Array
     if y is None:
         raise TypeError("y is required; got None")
     y = X.aligned(y, "y")
-    if isinstance(family, Cox):
+    if family.is_survival:
         return _survival(X, y, strata)
     if strata is not None:
         raise ValueError(f"strata applies only to family='cox'; got family={family!r}")

@@ -21,7 +21,7 @@ import llvmlite
 import numba
 
 #: The packages that hold compiled code. A change to any of their files makes every kernel stale.
-COMPILED_PACKAGES = "_jit", "_kernels"
+COMPILED_PACKAGES = "_jit", "_kernels", "_runtime", "_design", "_families", "_penalties", "_solver"
 _CHECKSUM_BYTES = 32
 
 

@@ -1,21 +1,18 @@
 """The decorators through which everything is compiled."""
 
 import contextlib
-import functools
 import gc
-import inspect
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba import extending, types
+from numba import extending
 from numba.core.compiler import Compiler
 
 from .cache import enable_cache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-Class = TypeVar("Class", bound=type)
 # An unsigned index spares the test for a negative one. `signed(0)` is no literal, for which Numba
 # would compile the callee once more.
 unsigned, signed = cast(Callable[[Any], int], np.uint64), cast(Callable[[Any], int], np.int64)
@@ -76,9 +73,11 @@ def kernel(function: Function) -> Function:
 
 
 @_jit_enabled()
-def helper(function: Function) -> Function:
+def helper(function: Function, forceinline: bool = False) -> Function:
     """Compile a function that only kernels call."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **_FLAGS)(function))
+    return cast(
+        Function, numba.njit(no_cpython_wrapper=True, forceinline=forceinline, **_FLAGS)(function)
+    )
 
 
 @_jit_enabled()
@@ -90,34 +89,3 @@ def inlined(function: Function) -> Function:
 def job(function: Function) -> Function:
     """A helper that is passed to `in_parallel`. As a plain function it leaves the cache intact."""
     return cast(Function, extending.register_jitable(**_FLAGS)(function))
-
-
-class _TupleWithMethods(types.NamedTuple):
-    """A Numba type for our own tuples alone, so that their methods change nobody else's."""
-
-
-extending.register_model(_TupleWithMethods)(extending.models.TupleModel)
-_method_names: set[str] = set()
-
-
-def with_methods(cls: Class) -> Class:
-    """Let kernels call a NamedTuple's methods, chosen by type at compile time and inlined."""
-
-    @extending.typeof_impl.register(cls)
-    def type_of(value: Any, context: Any) -> Any:
-        return _TupleWithMethods([extending.typeof_impl(each, context) for each in value], cls)
-
-    for name, function in vars(cls).items():
-        if inspect.isfunction(function) and name[0] != "_" and name not in _method_names:
-            _method_names.add(name)
-            _overload_method(function)
-    return cls
-
-
-def _overload_method(function: Any) -> None:
-    @functools.wraps(function)
-    def choose(owner: Any, *_: Any) -> Any:
-        return getattr(owner.instance_class, function.__name__, None)
-
-    options = {"jit_options": {**_FLAGS, "forceinline": True}, "strict": False}
-    extending.overload_method(_TupleWithMethods, function.__name__, **options)(choose)

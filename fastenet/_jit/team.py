@@ -1,38 +1,31 @@
 """Parallel loops inside kernels, at under a microsecond a loop.
 
-Waking a thread costs about as much as one lambda's scan, so helpers wait in `serve`, watching an
-int64 array: the mailbox. The caller works on the pieces too, and waits only for those that a helper
+Waking a thread costs about as much as one lambda's scan, so helpers wait in `serve`, watching a
+few shared counters. The caller works on the pieces too, and waits only for those that a helper
 has begun, so a loop finishes even if no helper ever comes.
 """
 
 import ctypes
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from llvmlite import binding, ir
 from numba.core import cgutils, types
 
-from .._typing import Array
-from .compiler import helper, inlined, kernel, signed
+from .compiler import inlined
 from .lanes import intrinsic
+from .objects import Compiled, Ints, in_python, inlined_method, method
 
-# The counters that change have a cache line each.
-HELPERS, DISMISSED, _JOB, _ARGUMENTS, _COUNT, _PIECES, _LEFT, _LAST, _DONE = (
-    0,
-    1,
-    8,
-    9,
-    10,
-    11,
-    16,
-    17,
-    32,
-)
-MAILBOX_SIZE = 48
+# Places in `Team.counters`. Those that several threads change have a cache line each.
+_UNCLAIMED, _LAST_CLAIMED, _DONE, _PRESENT = 8, 9, 24, 40
+_COUNTERS = 56
 _WORK_PER_PIECE = 12_000  # multiplications: a few microseconds
-SHARED = 20  # divides the work of a loop over data that the caller keeps changing in its own cache
-_PATIENCE = 4_000  # idle looks at the mailbox: a millisecond or two
+_PIECES_PER_THREAD = 8
+#: Divides the work of a loop over data that the caller keeps changing in its own cache.
+SHARED = 20
+_PATIENCE = 4_000  # looks for work before a helper leaves: a millisecond or two
 _JOB_TYPES = types.int64, types.int64, types.int64
 
 if sys.platform == "win32":
@@ -45,15 +38,15 @@ _give_way = types.ExternalFunction("fastenet_yield", types.int32())
 
 
 def _atomic(operation: str) -> Any:
-    def declare(_: Any, mailbox: Any, index: Any, value: Any) -> Any:
+    def declare(_: Any, counters: Any, index: Any, value: Any) -> Any:
         def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            data = context.make_array(mailbox)(context, builder, values[0]).data
+            data = context.make_array(counters)(context, builder, values[0]).data
             address = builder.gep(data, [values[1]])
             if operation == "read":
                 return builder.load_atomic(address, "acquire", 8)
             return builder.atomic_rmw(operation, address, values[2], "seq_cst")
 
-        return types.int64(mailbox, types.intp, types.int64), write
+        return types.int64(counters, types.intp, types.int64), write
 
     return intrinsic(declare)
 
@@ -98,57 +91,87 @@ def _run(_: Any, job: Any, arguments: Any, start: Any, stop: Any) -> Any:
     return types.void(types.int64, *_JOB_TYPES), write
 
 
-@helper
-def _run_piece(mailbox: Array, piece: int) -> None:
-    count, pieces = mailbox[_COUNT], mailbox[_PIECES]
-    _run(mailbox[_JOB], mailbox[_ARGUMENTS], count * piece // pieces, count * (piece + 1) // pieces)
-    _add(mailbox, _DONE, 1)
+class Team(Compiled):
+    """The helpers of one call. They start at the first loop that is worth sharing.
 
+    Setting `helpers` to 0 sends them away. Any number of threads may then use the team at once.
+    """
 
-@helper
-def _share(mailbox: Array, job: int, arguments: int, count: int, work: float) -> None:
-    most = (mailbox[HELPERS] + 1) * (8 if work > 0 else 1)
-    pieces = min(min(int(abs(work) / _WORK_PER_PIECE), count), most)
-    if pieces < 2 or mailbox[HELPERS] == 0:
-        _run(job, arguments, 0, count)
-        return
-    mailbox[_JOB], mailbox[_ARGUMENTS], mailbox[_COUNT], mailbox[_PIECES] = (
-        job,
-        arguments,
-        count,
-        pieces,
-    )
-    mailbox[_LAST], mailbox[_DONE] = pieces, 0
-    _swap(mailbox, _LEFT, pieces)
-    piece = 0
-    # The caller goes from the front and helpers from the back, so data stays in the same cache.
-    while _add(mailbox, _LEFT, -1) > 0:
-        _run_piece(mailbox, signed(piece))
-        piece += 1
-    while _read(mailbox, _DONE, 0) < pieces:
-        _give_way()
+    helpers: int
+    counters: Ints
+    # The loop in progress.
+    job: int
+    arguments: int
+    count: int
+    pieces: int
+
+    def __init__(self, start_thread: Callable[[Callable[[], None]], object] | None = None) -> None:
+        self.start_thread, self.counters = start_thread, np.zeros(_COUNTERS, np.int64)
+
+    @in_python
+    def recall(self) -> None:
+        """Start threads in the place of those that have left."""
+        assert self.start_thread is not None
+        for _ in range(self.helpers - self.counters[_PRESENT]):
+            self.arrive()
+            self.start_thread(self.serve)
+
+    @method
+    def arrive(self) -> None:
+        _add(self.counters, _PRESENT, 1)
+
+    @method
+    def serve(self) -> None:
+        """Help until dismissed or idle for long. Giving way keeps this harmless on a busy machine."""
+        idle = 0
+        while idle < _PATIENCE and self.helpers > 0:
+            if _read(self.counters, _UNCLAIMED, 0) > 0 and _add(self.counters, _UNCLAIMED, -1) > 0:
+                self.run_piece(_add(self.counters, _LAST_CLAIMED, -1) - 1)
+                idle = 0
+            else:
+                idle += 1
+                _give_way()
+        _add(self.counters, _PRESENT, -1)
+
+    @inlined_method
+    def run_piece(self, piece: int) -> None:
+        count, pieces = self.count, self.pieces
+        _run(self.job, self.arguments, count * piece // pieces, count * (piece + 1) // pieces)
+        _add(self.counters, _DONE, 1)
+
+    @method
+    def share(self, job: int, arguments: int, count: int, work: float, is_coarse: bool) -> None:
+        most = (self.helpers + 1) * (1 if is_coarse else _PIECES_PER_THREAD)
+        pieces, counters = min(min(int(work / _WORK_PER_PIECE), count), most), self.counters
+        if pieces < 2 or self.helpers == 0:
+            _run(job, arguments, 0, count)
+            return
+        if _read(counters, _PRESENT, 0) < self.helpers:
+            self.recall()
+        self.job, self.arguments, self.count, self.pieces = job, arguments, count, pieces
+        counters[_LAST_CLAIMED], counters[_DONE] = pieces, 0
+        _swap(counters, _UNCLAIMED, pieces)
+        piece = 0
+        # The caller goes from the front and helpers from the back, so data stays in the same cache.
+        while _add(counters, _UNCLAIMED, -1) > 0:
+            self.run_piece(piece)
+            piece += 1
+        while _read(counters, _DONE, 0) < pieces:
+            _give_way()
 
 
 @inlined
 def in_parallel(
-    mailbox: Array, function: Any, arguments: tuple[Any, ...], count: int, work: float
+    team: Team,
+    function: Any,
+    arguments: tuple[Any, ...],
+    count: int,
+    work: float,
+    is_coarse: bool,
 ) -> None:
     """Call function(*arguments, start, stop) over range(count); `work` counts multiplications.
 
-    A negative `work` asks for just one piece a thread, where each piece has a fixed cost.
+    `is_coarse` asks for just one piece a thread, where each piece has a fixed cost.
     """
     job, packed = _addresses(function, arguments)
-    _share(mailbox, job, packed, count, np.float64(work))
-
-
-@kernel
-def serve(mailbox: Array) -> None:
-    """Help until dismissed or idle for long. Giving way keeps this harmless on a busy machine."""
-    idle = 0
-    while idle < _PATIENCE and not _read(mailbox, DISMISSED, 0):
-        if _read(mailbox, _LEFT, 0) > 0 and _add(mailbox, _LEFT, -1) > 0:
-            _run_piece(mailbox, _add(mailbox, _LAST, -1) - 1)
-            idle = 0
-        else:
-            idle += 1
-            _give_way()
+    team.share(job, packed, count, work, is_coarse)

@@ -2,7 +2,7 @@
 
 from .._jit.compiler import job, kernel, signed, unsigned
 from .._jit.lanes import prefetch, transpose_8
-from .._jit.team import in_parallel
+from .._jit.team import Team, in_parallel
 from .._typing import Array
 
 
@@ -22,7 +22,7 @@ def transpose(X: Array, first: int, out: Array) -> None:
 
 
 @job
-def _gather(X: Array, indices: Array, out: Array, start: int, stop: int) -> None:
+def _gather_rows(X: Array, indices: Array, out: Array, start: int, stop: int) -> None:
     """Eight rows at a time, so that each column's writes fill a cache line."""
     n, p = X.shape
     ahead = 8 * (1 + 4 // max(indices.size, 1))
@@ -35,23 +35,7 @@ def _gather(X: Array, indices: Array, out: Array, start: int, stop: int) -> None
 
 
 @kernel
-def hold(
-    X: Array, wanted: Array, row_of: Array, store: Array, held: int, scratch: Array, mailbox: Array
-) -> int:
-    """Copy the wanted columns that have no row of `store` yet, and return how many are held.
-
-    Returns -1, having done nothing, if they do not fit.
-    """
-    count = 0
-    for j in wanted:
-        count += row_of[j] < 0
-    if held + count > store.shape[0] and store.shape[0] < row_of.size:
-        return -1
-    count = 0
-    for j in wanted:
-        if row_of[j] < 0:
-            row_of[j], scratch[count] = held + count, j
-            count += 1
-    arguments, n = (X, scratch[:count], store[held:]), X.shape[0]
-    in_parallel(mailbox, _gather, arguments, (n + 7) // 8, -20 * count * n)
-    return held + count
+def gather(X: Array, indices: Array, out: Array, team: Team) -> None:
+    """out[k] = X[:, indices[k]]"""
+    n = X.shape[0]
+    in_parallel(team, _gather_rows, (X, indices, out), (n + 7) // 8, 20.0 * indices.size * n, True)

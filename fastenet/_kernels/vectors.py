@@ -22,3 +22,18 @@ def shift(vector: Array, amount: float) -> None:
 def copy(source: Array, target: Array) -> None:
     for i in range(source.size):
         target[i] = source[i]
+
+
+@helper
+def fill(vector: Array, value: float) -> None:
+    for i in range(vector.size):
+        vector[i] = value
+
+
+@helper
+def extrapolate(current: Array, previous: Array, momentum: float) -> None:
+    """Move on by this multiple of the change since `previous`, which takes the old values."""
+    for i in range(current.size):
+        value = current[i]
+        current[i] = value + momentum * (value - previous[i]) if momentum else value
+        previous[i] = value

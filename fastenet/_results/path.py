@@ -17,6 +17,7 @@ from .._inputs.response import read_offset
 from .._runtime.runtime import Runtime
 from .._typing import Array
 from . import plots
+from .diagnostics import Diagnostics
 from .hazard import Hazard
 from .setup import Setup
 from .table import Table
@@ -35,6 +36,7 @@ class Path(Result, saved_as="Path"):
 
     `kkt_violation` is the certificate. `unique` is False where an unpenalized fit has many
     solutions or no finite one. `refitted` is None unless the call had `refit=True`.
+    `diagnostics` shows what the solver did at each lambda.
     """
 
     setup: Setup
@@ -47,6 +49,7 @@ class Path(Result, saved_as="Path"):
     kkt_violation: Array
     unique: Array
     hazard: Hazard | None
+    diagnostics: Diagnostics | None  # None in a file of format 1
     refitted: "Path | None"
 
     @property
@@ -117,6 +120,7 @@ class Path(Result, saved_as="Path"):
         return replace(
             self,
             hazard=hazard and hazard.at(rows),
+            diagnostics=self.diagnostics and self.diagnostics.at(rows),
             refitted=None if refitted is None else refitted._take(rows),
             **{name: getattr(self, name)[rows] for name in names},
         )

@@ -13,8 +13,7 @@ from typing import Any, TypeVar
 import numba
 import numpy as np
 
-from .._jit import team
-from .._typing import Array
+from .._jit.team import Team
 from . import blas
 
 Item = TypeVar("Item")
@@ -23,7 +22,6 @@ Result = TypeVar("Result")
 _WORTH_A_THREAD = 150e-6  # seconds of work that repay waking one
 _PROGRESS_DELAY = 2.0
 _MOST_HELPERS = 15  # the loops inside kernels are too short to feed more
-ALONE = np.zeros(team.MAILBOX_SIZE, np.int64)
 
 
 def default_threads() -> int:
@@ -57,8 +55,7 @@ class Runtime:
         self._done = self._total = 0
         self._bar: Any = None
         self._start_worker: Callable[[], object] | None = None
-        self._mailbox = ALONE
-        self._absent: list[object] = []  # one entry for each helper that is not on call
+        self.team = Team()
 
     @contextlib.contextmanager
     def running(self, serial_blas: bool = True) -> Iterator["Runtime"]:
@@ -71,7 +68,7 @@ class Runtime:
                 yield self
             finally:
                 self._cancelled = True
-                self._dismiss()
+                self.team.helpers, self.team.start_thread = 0, None
 
     @functools.cached_property
     def n_threads(self) -> int:
@@ -85,35 +82,16 @@ class Runtime:
 
     def enlist(self) -> None:
         """From now on, keep helpers on call for the loops inside kernels."""
-        if self._mailbox is ALONE and not self._busy and self.n_threads > 1:
-            self._mailbox = ALONE.copy()
-            self._mailbox[team.HELPERS] = min(self.n_threads - 1, _MOST_HELPERS)
-            self._absent = [None] * self._mailbox[team.HELPERS]
-
-    @property
-    def mailbox(self) -> Array:
-        """What a kernel needs to share its loops. Helpers that left for lack of work come back."""
-        mailbox = self._mailbox
-        while self._absent:
-            self._absent.pop()
-            helper = self._pool.submit(team.serve, mailbox)
-            helper.add_done_callback(self._absent.append)
-        return mailbox
-
-    def _dismiss(self) -> None:
-        if self._mailbox is not ALONE:
-            self._mailbox[team.DISMISSED], self._mailbox, self._absent = 1, ALONE, []
+        if not self._busy:
+            self.team.start_thread = self._pool.submit
+            self.team.helpers = min(self.n_threads - 1, _MOST_HELPERS)
 
     @contextlib.contextmanager
     def _threads_taken(self) -> Iterator[None]:
         """While jobs run side by side, each works alone."""
-        was_enlisted = self._mailbox is not ALONE
-        self._dismiss()
-        self._busy = True
+        helpers, self.team.helpers, self._busy = self.team.helpers, 0, True
         yield
-        self._busy = False
-        if was_enlisted:
-            self.enlist()
+        self.team.helpers, self._busy = helpers, False
 
     def split(self, job: Callable[[int, int], object], count: int, seconds: float) -> None:
         """Call job(start, stop) over range(count), in threads if about `seconds` of work merit it.

@@ -4,18 +4,16 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-from scipy import sparse
 
 from .._design.blocks import Blocks
-from .._design.dense import DenseDesign
 from .._design.protocol import Design
-from .._design.sparse import SparseDesign
+from .._design.registry import open_design
 from .._runtime.runtime import Runtime
 from .._typing import Array
-from .batches import solve_in_batches
+from .out_of_core.batches import solve_in_batches
 from .path import Grid, Trace, solve_path
+from .plan import wants_whole_gram
 from .problem import Problem, Sample, Specification
-from .tracer import wants_whole_gram
 
 Result = TypeVar("Result")
 
@@ -23,6 +21,7 @@ Result = TypeVar("Result")
 class Job(NamedTuple):
     spec: Specification
     sample: Sample
+    warm_start: Array | None = None  # coefficients in the caller's units
 
     def fittable(self) -> "Job":
         """Without the classes that this sample lacks."""
@@ -34,14 +33,7 @@ class Job(NamedTuple):
 
 class Engine:
     def __init__(self, X: Any, centred: bool, runtime: Runtime) -> None:
-        self.runtime = runtime
-        self.design: Design | Blocks
-        if isinstance(X, Blocks):
-            self.design = X
-        else:
-            self.design = (
-                SparseDesign(X, centred, runtime) if sparse.issparse(X) else DenseDesign(X, runtime)
-            )
+        self.runtime, self.design = runtime, open_design(X, centred, runtime)
 
     def samples(self, weights: Array, spec: Specification, grid: Grid) -> list[Sample]:
         """One pass over X for all the rows of `weights`."""
@@ -70,17 +62,21 @@ class Engine:
         design, runtime = self.design, self.runtime
         runtime.expect(len(jobs) * grid.count)
         if isinstance(design, Blocks):
-            traces = solve_in_batches(design, jobs, grid, first_leads)
+            traces = solve_in_batches(design, [job[:2] for job in jobs], grid, first_leads)
             return [finish(i, trace) for i, trace in enumerate(traces)]
+
+        def solve(job: Job, grid: Grid) -> Trace:
+            return solve_path(Problem(design, job.spec, job.sample), grid, job.warm_start)
+
         results = []
         if first_leads:
-            trace = solve_path(Problem(design, *jobs[0]), grid)
+            trace = solve(jobs[0], grid)
             results.append(finish(0, trace))
-            grid = Grid(np.array([point.lam for point in trace.points]), depth=grid.depth)
+            grid = Grid(trace.points.lambdas, depth=grid.depth)
         # Small problems spend their time in Python, where threads would only take turns.
         seconds = 1e-9 * design.entries_per_column * design.shape[1]
         return results + runtime.map(
-            lambda i: finish(i, solve_path(Problem(design, *jobs[i]), grid)),
+            lambda i: finish(i, solve(jobs[i], grid)),
             range(len(results), len(jobs)),
             seconds,
         )

@@ -1,17 +1,22 @@
 """One optimization problem, restated on standardized columns."""
 
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from .._design.protocol import Design, Scaling
+from .._design.columns import Columns, Scaling
+from .._design.protocol import Design
+from .._families.loss import Evaluation, Loss
 from .._families.protocol import Family
-from .._kernels.columns import combine
+from .._penalties.elastic_net import ElasticNet
+from .._penalties.protocol import Penalty, PenaltySettings
 from .._typing import Array
 from .categories import Category, Levels
-from .penalty import ElementwisePenalty, GroupPenalty, Penalty
+from .points import Point
 
 
 class SeparationError(ValueError):
@@ -23,6 +28,7 @@ class Specification:
     """Checked options in the caller's units. All folds of a call share one."""
 
     family: Family
+    penalty: type[Penalty]
     y: Array  # one row a response
     offset: Array | None  # (K, n)
     n_responses: int
@@ -39,15 +45,21 @@ class Specification:
     resolution: Array | float = 0.0  # a deviation up to this share of the mean is rounding error
     categories: tuple[Category, ...] = ()
     column_name: Callable[[int], str] = str  # for messages
-    enough_units: int | None = None  # end the path once this many columns or groups are active
+    solver: str = "auto"
+    enough_groups: int | None = None  # end the path once this many columns or groups are active
     max_rounds: int | None = None  # at one lambda
     # The tests switch these off, to show that neither changes an answer.
     screen: bool = True
     accelerate: bool = True
 
     @property
-    def is_grouped(self) -> bool:
-        return self.groups is not None or (self.family.joins_responses and self.n_responses > 1)
+    def takes_newton_steps(self) -> bool:
+        return self.solver == "auto" and self.accelerate
+
+    @property
+    def has_linear_path(self) -> bool:
+        """Whether the coefficients are piecewise linear in lambda, as for the Gaussian lasso."""
+        return self.family.is_quadratic and self.penalty.is_separable and self.l1_ratio == 1
 
     @property
     def group_of(self) -> Array:
@@ -80,20 +92,6 @@ class Sample(NamedTuple):
     deviation: Array
 
 
-class Point(NamedTuple):
-    """A solution at one lambda in the solver's units. `coef` may hold zeros."""
-
-    lam: float
-    variables: Array
-    coef: Array
-    intercept: Array
-    loss: float
-    violation: float
-    unique: bool = True
-    alignment: float = 0.0  # coef . (minus the loss's gradient), for the duality gap
-    rounds: int = 1  # of solving and screening
-
-
 class Problem:
     """A specification on one sample of one design."""
 
@@ -103,8 +101,11 @@ class Problem:
         self.n, self.p = design.shape
         self.n_responses = spec.n_responses
         self.has_intercept = spec.fit_intercept and not spec.family.ignores_shift
+        # Under squared error, centring `y` and the columns has settled the intercept.
+        self.solves_intercept = self.has_intercept and not spec.family.is_quadratic
         self.is_centred = spec.is_centred
         self.max_rank = int(np.count_nonzero(self.weights)) - self.is_centred
+        self._lock = threading.Lock()
         self.levels = Levels(spec.categories, self.weights)
         self._set_response()
         self._set_penalty()
@@ -122,43 +123,68 @@ class Problem:
                 rest = y @ self.weights
                 y, self.baseline = y - rest[:, None], anchor[:, 0] + rest
         self.y = y
-        self.loss = spec.family.bind(y, self.weights)
 
     def _set_penalty(self) -> None:
-        spec, responses = self.spec, self.n_responses
+        spec = self.spec
         norm = self.deviation if self.is_centred else np.hypot(self.mean, self.deviation)
-        user_scale = self.deviation if spec.standardize else np.ones(self.p)
-        groups = spec.group_of
-        factor = spec.penalty_factor
-        self.usable = (norm > 0) & np.isfinite(factor[groups])
-        for indicators in self.sets_needing_a_reference(factor[groups] == 0):
+        self.usable = (norm > 0) & np.isfinite(spec.column_factor)
+        for indicators in self.sets_needing_a_reference(spec.column_factor == 0):
             self.usable[indicators[0]] = False
-        scale = np.where(self.usable, norm, np.inf)
-        self.unit = user_scale / scale
-        self.penalty: Penalty
-        if spec.is_grouped:
-            # A Euclidean norm survives only a change of scale that its whole group shares.
-            shared = np.full(factor.size, np.inf)
-            np.minimum.at(shared, groups[self.usable], self.unit[self.usable])
-            if (self.usable & (self.unit > 0) & (shared[groups] == 0)).any():
-                raise ValueError(
-                    "A constant column has no scale to share with its group. Give it a group of "
-                    "its own, or change fit_intercept or standardize."
-                )
-            factor = np.where(np.isfinite(shared), factor, np.inf)
-            shared[~np.isfinite(shared)] = 1.0
-            np.divide(user_scale, shared[groups], out=scale, where=self.usable & (self.unit > 0))
-            self.unit = user_scale / scale
-            copies = 1 if spec.family.joins_responses else responses
-            group_of = groups + factor.size * (np.arange(responses) % copies)[:, None]
-            self.penalty = GroupPenalty(
-                np.tile(factor, copies), np.tile(shared, copies), spec.l1_ratio, group_of.ravel()
-            )
+        self._settings = PenaltySettings(
+            factor=spec.penalty_factor,
+            labels=spec.groups,
+            l1_ratio=spec.l1_ratio,
+            lower=spec.lower,
+            upper=spec.upper,
+            n_responses=self.n_responses,
+            joins_responses=spec.family.joins_responses,
+            norm=norm,
+            user_scale=self.deviation if spec.standardize else np.ones(self.p),
+            usable=self.usable,
+        )
+        self.penalty = spec.penalty(self._settings)
         center = self.mean if self.is_centred else np.zeros(self.p)
-        self.scaling = Scaling(center, 1.0 / scale)
-        self.scale = np.where(self.usable, scale, 1.0)
-        if not spec.is_grouped:
-            self.penalty = self.elementwise(factor)
+        self.scaling = Scaling(np.ascontiguousarray(center), 1.0 / self.penalty.scale)
+        self.scale = np.where(self.usable, self.penalty.scale, 1.0)
+
+    def without_penalty(self) -> Penalty:
+        """On the same columns and within the same bounds, with each variable a group."""
+        settings = self._settings._replace(factor=np.zeros(self.p), labels=None, norm=self.scale)
+        return ElasticNet(settings)
+
+    @cached_property
+    def group_widths(self) -> Array:
+        """The number of columns in each entry of `penalty_factor`."""
+        return (
+            np.ones(self.p, np.int64) if self.spec.groups is None else np.bincount(self.spec.groups)
+        )
+
+    @cached_property
+    def columns(self) -> Columns:
+        return self.design.columns(self.scaling, self.n_responses)
+
+    def bind_loss(self) -> Loss:
+        return self.spec.family.bind(self.y, self.weights)
+
+    @cached_property
+    def loss(self) -> Loss:
+        """For use outside a solver, which has its own."""
+        return self.bind_loss()
+
+    @cached_property
+    def saturated(self) -> float:
+        return self.spec.family.saturated(self.y, self.weights)
+
+    def first_intercept(self) -> Array:
+        """A starting value."""
+        if not self.solves_intercept:
+            return np.zeros(self.n_responses)
+        return self.spec.family.link(self.y @ self.weights) - self.offset @ self.weights
+
+    def residual_size(self, residual: Array) -> float:
+        """The root mean square of a residual that has the weights in it."""
+        has_weight = self.weights > 0
+        return float(np.sqrt(np.sum(residual[:, has_weight] ** 2 / self.weights[has_weight])))
 
     def sets_needing_a_reference(self, is_unpenalized: Array) -> list[Array]:
         """See `Levels.complete_sets`. Under bounds, a level held at zero would change the fit."""
@@ -167,21 +193,24 @@ class Problem:
         is_unbounded = np.isinf(self.spec.lower) & np.isinf(self.spec.upper)
         return self.levels.complete_sets(is_unpenalized & is_unbounded, self.is_centred)
 
-    def elementwise(self, factor: Array) -> ElementwisePenalty:
-        factor = np.where(self.usable, factor, np.inf)
-        parts = factor, self.unit, self.spec.lower * self.scale, self.spec.upper * self.scale
-        if self.n_responses > 1:
-            parts = tuple(np.tile(part, self.n_responses) for part in parts)  # type: ignore[assignment]
-        return ElementwisePenalty(parts[0], parts[1], self.spec.l1_ratio, parts[2], parts[3])
-
     def eta(self, point: Point) -> Array:
         """The linear predictor as `loss` takes it, zero in rows without weight."""
-        active = np.flatnonzero(point.coef)
-        variables = point.variables[active]
-        eta = self.offset + point.intercept[:, None]
-        columns = self.design.columns(self.columns_of(variables), self.scaling)
-        combine(columns, variables, point.coef[active], eta, self.design.runtime.mailbox)
-        return eta * (self.weights > 0)
+        eta, (responses, indices) = (
+            self.offset + point.intercept[:, None],
+            np.divmod(point.variables, self.p),
+        )
+        with self._lock:
+            self.columns.fetch(indices)
+            self.columns.combine(indices, responses, point.coef, eta)
+        return np.where(self.weights > 0, eta, 0.0)
+
+    def evaluate(self, point: Point) -> Evaluation:
+        return self.loss.at(self.eta(point))
+
+    def point_at(self, coef: Array, template: Point) -> Point:
+        """From all coefficients in the caller's units, brought within the bounds."""
+        inside = np.clip(coef.reshape(-1, self.p), self.spec.lower, self.spec.upper) * self.usable
+        return template._replace(variables=np.arange(coef.size), coef=(inside * self.scale).ravel())
 
     def columns_of(self, variables: Array) -> Array:
         return variables if self.n_responses == 1 else variables % self.p
@@ -193,11 +222,11 @@ class Problem:
         return ", ".join(map(self.spec.column_name, columns[:8])) + more
 
     def has_enough(self, point: Point) -> bool:
-        if self.spec.enough_units is None:
+        if self.spec.enough_groups is None:
             return False
         columns = self.columns_of(point.variables[point.coef != 0])
-        units = columns if self.spec.groups is None else self.spec.groups[columns]
-        return len(set(units.tolist())) >= self.spec.enough_units
+        groups = columns if self.spec.groups is None else self.spec.groups[columns]
+        return len(set(groups.tolist())) >= self.spec.enough_groups
 
     def count_active(self, point: Point) -> int:
         """The number of columns with a nonzero coefficient in any response."""

@@ -1,6 +1,5 @@
 """Solutions converted from the solver's units to the caller's."""
 
-from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +8,8 @@ from scipy import sparse
 from .._design.product import multiply
 from .._typing import Array
 from .path import Trace
-from .problem import Point, Problem
+from .points import Points
+from .problem import Problem
 
 
 class Solution(NamedTuple):
@@ -22,68 +22,74 @@ class Solution(NamedTuple):
     scale: Array  # s_j for each column that is ever active, and otherwise 0
 
 
-def _in_user_units(problem: Problem, points: list[Point]) -> tuple[Array, Array, Array, Array]:
+def _with_resting_columns(problem: Problem, points: Points) -> Points:
+    """A constant column cannot change the fit, so it rests as near to zero as its bounds allow."""
+    rest = np.tile(
+        np.clip(0.0, problem.spec.lower, problem.spec.upper) * ~problem.usable, problem.n_responses
+    )
+    resting = np.flatnonzero(rest)
+    if not resting.size:
+        return points
+    return Points.of(
+        [
+            each._replace(
+                variables=np.append(each.variables, resting),
+                coef=np.append(each.coef, rest[resting]),
+            )
+            for each in points
+        ]
+    )
+
+
+def _in_user_units(problem: Problem, points: Points) -> tuple[Array, Array, Array, Array]:
     """The nonzero coefficients as CSR's values, indices and row starts, and the intercepts."""
     spec, responses = problem.spec, problem.n_responses
-    # A constant column cannot change the fit, so it rests as near to zero as its bounds allow.
     if problem.penalty.is_bounded:
-        rest = np.tile(np.clip(0.0, spec.lower, spec.upper) * ~problem.usable, responses)
-        resting = np.flatnonzero(rest)
-        points = (
-            [
-                each._replace(
-                    variables=np.append(each.variables, resting),
-                    coef=np.append(each.coef, rest[resting]),
-                )
-                for each in points
-            ]
-            if resting.size
-            else points
-        )
-    coefs = [point.coef for point in points]
-    values = np.concatenate(coefs)
-    kept = (values != 0).nonzero()[0]
-    values, variables = values[kept], np.concatenate([point.variables for point in points])[kept]
+        points = _with_resting_columns(problem, points)
+    values, variables, starts = points.coef, points.variables, points.starts
     columns = problem.columns_of(variables)
     scaled = values * problem.scaling.inverse_scale[columns]
     if problem.penalty.is_bounded:  # a coefficient on its bound is exactly that bound
         for bound in (spec.lower[columns], spec.upper[columns]):
             scaled = np.where(values == bound * problem.scale[columns], bound, scaled)
         scaled = np.clip(scaled, spec.lower[columns], spec.upper[columns])
-    starts = kept.searchsorted([0, *accumulate(map(len, coefs))])
     intercept = np.zeros((len(points), responses))
     if problem.has_intercept:
-        cell = np.arange(0, intercept.size, responses).repeat(starts[1:] - starts[:-1])
+        cell = points.rows * responses
         cell += variables // problem.p if responses > 1 else 0
         shift = np.bincount(cell, scaled * problem.mean[columns], intercept.size)
-        if not spec.family.is_quadratic:  # whose own are zero
-            intercept += [point.intercept for point in points]
+        intercept += points.intercepts
         intercept += problem.baseline - shift.reshape(intercept.shape)
-        if spec.family.is_classifier and responses > 1:
-            intercept -= intercept.mean(axis=1, keepdims=True)
+        intercept = spec.family.identified(intercept.T).T
     return scaled, variables, starts, intercept
 
 
-def to_solution(trace: Trace, points: list[Point]) -> Solution:
+def to_solution(trace: Trace, points: Points) -> Solution:
     """With the columns numbered as in `trace.problem`."""
     problem, count = trace.problem, len(points)
     values, variables, starts, intercept = _in_user_units(problem, points)
-    coef = sparse.csr_array((values, variables, starts), (count, problem.n_responses * problem.p))
-    if not problem.penalty.is_elementwise:  # a constant column in an active group
+    shape, summary = (count, problem.n_responses * problem.p), points.summary
+    coef = sparse.csr_array((values, variables.copy(), starts.copy()), shape)
+    if not values.all():  # as for a constant column in an active group
         coef.eliminate_zeros()
-    lambdas, _, _, _, losses, violations, unique, *_ = zip(*points)
-    saturated = problem.loss.saturated()
-    room, explained = trace.null.loss - saturated, trace.null.loss - np.array(losses)
+    saturated = problem.saturated
+    room, explained = trace.null.loss - saturated, trace.null.loss - summary["loss"]
     ratio = explained / room if room > 1e-13 * abs(saturated) else np.zeros(count)
     is_used = np.zeros(problem.p, bool)
-    is_used[problem.columns_of(variables)] = True
+    is_used[problem.columns_of(coef.indices)] = True
     scale = is_used * (problem.deviation if problem.spec.standardize else 1.0)
     return Solution(
-        np.array(lambdas), coef, intercept, ratio, np.array(violations), np.array(unique), scale
+        points.lambdas,
+        coef,
+        intercept,
+        ratio,
+        summary["violation"].copy(),
+        summary["unique"].copy(),
+        scale,
     )
 
 
-def to_dense(trace: Trace, points: list[Point]) -> tuple[Array, Array]:
+def to_dense(trace: Trace, points: Points) -> tuple[Array, Array]:
     """Coefficients (L, K, p) in the whole of X, and intercepts (L, K)."""
     values, variables, starts, intercept = _in_user_units(trace.problem, points)
     coef = np.zeros((*intercept.shape, trace.width or trace.problem.p))
@@ -140,12 +146,12 @@ def unseen_effects(problem: Problem, solution: Solution, selected: Solution | No
 def held_out_predictor(trace: Trace, rows: Array | None, of_refits: bool) -> Array:
     """What `predict` would start from on these rows, for the intercept alone and at each lambda."""
     problem = trace.problem
-    solution = to_solution(trace, [trace.null, *(trace.refits if of_refits else trace.points)])
+    solution = to_solution(trace, ((of_refits and trace.refits) or trace.points).after(trace.null))
     eta = linear_predictor(trace, solution, rows)
     if problem.spec.family.ignores_shift:
         eta -= link_center(problem, solution)[:, None]
     if not all(shares.all() for shares in problem.levels.shares):
-        selected = to_solution(trace, [trace.null, *trace.points]) if of_refits else None
+        selected = to_solution(trace, trace.points.after(trace.null)) if of_refits else None
         is_unseen = problem.levels.has_absent_level(slice(None) if rows is None else rows)
         eta += (unseen_effects(problem, solution, selected) @ is_unseen.T).transpose(1, 0, 2)
     return eta

@@ -71,4 +71,4 @@ def make_loss(family: Family, y: Array, weights: Array) -> Loss:
             total += value
         return total, gradient
 
-    return partial_likelihood if family.ignores_shift else by_row
+    return partial_likelihood if family.is_survival else by_row

@@ -65,7 +65,7 @@ def validate(
         )
     if setup.has_offset and offset is None:
         raise ValueError("This model was fitted with an offset, so validate needs offset too")
-    if family.ignores_shift and setup.classes is not None and strata is None:
+    if family.is_survival and setup.classes is not None and strata is None:
         raise ValueError("This model was fitted with strata, so validate needs strata too")
     with Runtime(None, DEFAULTS["memory_budget"], False).running() as runtime:
         matrix = setup.read(X, "ignore", runtime)

@@ -52,7 +52,7 @@ def _adapted(
 def adaptive_lasso(X: Any, y: ArrayLike, *, lam: float, **options: Any) -> Model: ...
 @overload
 def adaptive_lasso(X: Any, y: ArrayLike, folds: Any = 10, **options: Any) -> CrossValidation: ...
-@takes_options  # type: ignore[misc]
+@takes_options()  # type: ignore[misc]
 def adaptive_lasso(
     X: Any,
     y: ArrayLike,

@@ -9,12 +9,12 @@ from scipy.special import gammaln
 from .._inputs.options import Options, flag, number, takes_options
 from .._inputs.request import read_request
 from .._results.selection import InformationCriteria
-from .._solver.leverage import degrees_of_freedom
+from .._solver.special.leverage import degrees_of_freedom
 from .grid_checks import warn_of_max_active
 from .session import opened
 
 
-@takes_options
+@takes_options()
 def information_criteria(
     X: Any,
     y: ArrayLike,
@@ -44,26 +44,22 @@ def information_criteria(
     with opened(request) as session:
         trace = session.trace(request.grid())
         path, df = session.path(trace, spec), degrees_of_freedom(trace)
-    deviance = 2 * (
-        np.array([point.loss for point in trace.points]) - trace.problem.loss.saturated()
-    )
-    n = rows * (spec.n_responses - (family.is_classifier and family.is_multiple))
+    deviance = 2 * (trace.points.summary["loss"] - trace.problem.saturated)
+    n = family.information(spec.y, weights if frequency_weights else 1.0 * (weights > 0))
     misfit = (weights.sum() if family.has_known_dispersion else rows) * deviance
     if family.has_free_dispersion:
         misfit = n * np.log(
             np.maximum(deviance / spec.n_responses, 1e-14 * deviance.max() + 1e-300)
         )
-    if family.ignores_shift:  # events are what informs a partial likelihood
-        n = max((weights if frequency_weights else weights > 0) @ spec.y[1], 2.0)
-    is_penalized, unit_of = spec.is_penalized, spec.group_of
+    is_penalized, group_of = spec.is_penalized, spec.group_of
     p, active = (
         is_penalized.sum(),
-        np.array([is_penalized[np.unique(unit_of[m.active])].sum() for m in path]),
+        np.array([is_penalized[np.unique(group_of[m.active])].sum() for m in path]),
     )
     active = np.minimum(active, p / 2)  # past the middle, the count of models would fall again
     models = gammaln(p + 1) - gammaln(active + 1) - gammaln(p - active + 1)
     room = n / 2 * min(stored_rows / rows, 1)  # repeated rows add none
-    is_wide = unit_of.size * spec.n_responses > room
+    is_wide = group_of.size * spec.n_responses > room
     misfit[is_wide & (np.maximum.accumulate(df) > max(room, df[0]))] = np.inf
     bic = misfit + df * np.log(n)
     aic = misfit + 2 * df * n / np.maximum(n - df - 1, 1e-9)

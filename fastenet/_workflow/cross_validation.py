@@ -16,7 +16,7 @@ from .search import Search
 from .session import opened
 
 
-@takes_options
+@takes_options()
 def cross_validate(
     X: Any,
     y: ArrayLike,

@@ -5,7 +5,7 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._inputs.options import Options, number, refuse, takes_options
+from .._inputs.options import GRID_OPTIONS, FitOptions, Options, number, refuse, takes_options
 from .._inputs.request import Request, read_request
 from .._results.path import Model, Path
 from .._solver.path import Grid
@@ -17,7 +17,7 @@ def _solve(request: Request, grid: Grid) -> Path:
         return session.path(session.trace(grid), request.spec)
 
 
-@takes_options
+@takes_options()
 def fit_path(X: Any, y: ArrayLike, **options: Unpack[Options]) -> Path:
     """Fit the elastic net at each lambda of a decreasing grid.
 
@@ -33,19 +33,19 @@ def fit_path(X: Any, y: ArrayLike, **options: Unpack[Options]) -> Path:
     return _solve(request, request.grid())
 
 
-def one_lambda(lam: float, options: Options) -> Grid:
-    refuse(options, ("lambdas", "n_lambdas", "lambda_min_ratio"), "for one lambda; see fit_path")
+def one_lambda(lam: float, options: FitOptions) -> Grid:
+    refuse(options, GRID_OPTIONS, "for one lambda; see fit_path")
     return Grid.of(np.array([number(lam, "lam", 0)]))
 
 
-@takes_options
+@takes_options(without=GRID_OPTIONS)
 def fit(
     X: Any,
     y: ArrayLike,
     lam: float | None = None,
     *,
     budget: float | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[FitOptions],
 ) -> Model:
     """Fit the objective of `fit_path` at one `lam`, or at the one that spends a `budget`.
 

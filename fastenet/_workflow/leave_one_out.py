@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 from .._inputs.options import Options, takes_options
 from .._inputs.request import read_request
 from .._results.selection import Curve, LeaveOneOut
-from .._solver.leverage import held_out_shifts, leverages
 from .._solver.solution import linear_predictor, to_solution
+from .._solver.special.held_out_rows import held_out_shifts
+from .._solver.special.leverage import leverages
 from .grid_checks import warn_if_ended_early
 from .metrics import row_deviance
 from .session import opened
@@ -20,7 +21,7 @@ from .uncertainty import standard_error
 _SATURATED, _SATURATED_WITH_LINK = 0.7, 0.4
 
 
-@takes_options
+@takes_options()
 def leave_one_out(X: Any, y: ArrayLike, **options: Unpack[Options]) -> LeaveOneOut:
     """Estimate the leave-one-out deviance at each lambda, at about the cost of one path.
 
@@ -29,7 +30,7 @@ def leave_one_out(X: Any, y: ArrayLike, **options: Unpack[Options]) -> LeaveOneO
     """
     request = read_request(X, y, options)
     family, grid = request.spec.family, request.grid()
-    if family.is_multiple or family.ignores_shift:
+    if family.is_multiple or not family.is_sum_over_rows:
         raise ValueError(
             f"leave_one_out does not support family {family.name!r}; use cross_validate"
         )
@@ -40,7 +41,7 @@ def leave_one_out(X: Any, y: ArrayLike, **options: Unpack[Options]) -> LeaveOneO
         trace = session.trace(grid)
         path, problem = session.path(trace, request.spec), trace.problem
         leverage = leverages(trace)
-        eta = linear_predictor(trace, to_solution(trace, [trace.null, *trace.points]), None)
+        eta = linear_predictor(trace, to_solution(trace, trace.points.after(trace.null)), None)
         eta = (eta + held_out_shifts(trace, leverage))[..., rows]
     deviance, share = row_deviance(request, eta, rows), problem.weights[rows]
     mean = deviance @ share

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._families.cox import Cox
 from .._inputs.options import choice
 from .._inputs.request import Request
 from .._typing import Array
@@ -29,15 +28,10 @@ class Metric(NamedTuple):
 
 
 def row_deviance(request: Request, eta: Array, rows: Any) -> Array:
-    """Shape (L, rows). As in glmnet, a held-out probability counts as at least 1e-5."""
+    """Shape (L, rows)."""
     family, y = request.spec.family, request.spec.y[:, None, rows]
-    if family.name == "binomial":
-        eta = np.clip(eta, -np.log(1e5 - 1), np.log(1e5 - 1))
     with np.errstate(over="ignore", invalid="ignore"):
-        loss = family.loss(y, eta)
-        if family.name == "multinomial":
-            loss = np.minimum(loss, y * np.log(1e5))
-        deviance = 2 * (loss - family.saturated_loss(y)).sum(axis=0)
+        deviance = 2 * (family.held_out_loss(y, eta) - family.saturated_loss(y)).sum(axis=0)
     return np.nan_to_num(deviance, nan=np.inf, posinf=np.inf)
 
 
@@ -74,30 +68,28 @@ def choose_metric(request: Request, metric: str | UserMetric) -> Metric:
         return np.array([_auc(y[0, test], each, weights[test]) for each in eta[0]])
 
     def concordance(eta: Array, test: Array, _: Array) -> Array:
-        assert isinstance(family, Cox)
-        return np.array(list(map(family.bind(y[:, test], weights[test]).concordance, eta[0])))
+        return family.concordance(y[:, test], weights[test], eta[0])
 
     def partial_deviance(eta: Array, test: Array, train: Array) -> Array:
         """What the test rows add to the deviance: their risk sets alone would be too small."""
         both = train.astype(float)
         both[test] = 1.0
-        with_test, without = family.bind(y, weights * both), family.bind(y, weights * train)
-        added = np.array(
-            [with_test.value(each[None]) - without.value(each[None]) for each in eta[0]]
-        )
-        return 2 * (added - with_test.saturated() + without.saturated()) / weights[test].sum()
+        deviances = []
+        for counts in (both, train):
+            loss, least = family.bind(y, weights * counts), family.saturated(y, weights * counts)
+            deviances.append([loss.evaluate(each[None].copy()) - least for each in eta[0]])
+        return 2 * np.subtract(deviances[0], deviances[1]) / weights[test].sum()
 
     def users(eta: Array, test: Array, _: Array) -> Array:
         assert callable(metric)
-        is_table = family.is_multiple or family.ignores_shift
-        observed = y[: 2 if family.ignores_shift else None, test].T if is_table else y[0, test]
+        observed = family.observed(y[:, test])
         predicted = family.mean(eta).transpose(1, 2, 0)
         predicted = predicted if family.is_multiple else predicted[..., 0]
         return np.array([float(metric(observed.copy(), each, weights[test])) for each in predicted])
 
     if callable(metric):
         return Metric(getattr(metric, "__name__", "score"), users, can_tie=True)
-    if isinstance(family, Cox):
+    if family.is_survival:
         known = {
             "deviance": Metric(
                 "partial likelihood deviance", partial_deviance, needs_all_rows=True

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._families.cox import PartialLikelihood
 from .._inputs.arrays import LARGEST
 from .._inputs.request import Request
+from .._results.diagnostics import Diagnostics
 from .._results.hazard import Hazard
 from .._results.path import Path
 from .._results.setup import Setup
@@ -95,12 +95,11 @@ class Session:
         refit: Path | None = None,
     ) -> Path:
         """With `selected`, the solution is the refit of that one."""
-        loss, hazard = trace.problem.loss, None
-        if isinstance(loss, PartialLikelihood):
-            etas = linear_predictor(trace, solution, None)[0]
-            hazard = Hazard(
-                *loss.event_times(), np.array([loss.log_hazards(eta[None]) for eta in etas])
-            )
+        problem, points = trace.problem, (selected is not None and trace.refits) or trace.points
+        hazard = spec.family.baseline_hazard(
+            problem.y, problem.weights, lambda: linear_predictor(trace, solution, None)[0]
+        )
+        counts = {name: points.summary[name].copy() for name in Diagnostics.COUNTS}
         whole = widen(trace, solution)
         whole.coef.sort_indices()
         return Path(
@@ -113,19 +112,21 @@ class Session:
             deviance_ratio=whole.deviance_ratio,
             kkt_violation=whole.violation,
             unique=whole.unique,
-            hazard=hazard,
+            hazard=None if hazard is None else Hazard(*hazard),
+            diagnostics=Diagnostics(lambdas=whole.lambdas, route=trace.route, **counts),
             refitted=refit,
         )
 
-    def trace(self, grid: Grid) -> Trace:
+    def trace(self, grid: Grid, warm_start: Array | None = None) -> Trace:
         """The one fit on all rows."""
-        job = Job(self.request.spec, self.samples(grid)[0])
+        job = Job(self.request.spec, self.samples(grid)[0], warm_start)
         return self.engine.solve([job], grid, lambda _, trace: trace)[0]
 
 
 @contextlib.contextmanager
-def opened(request: Request) -> Iterator[Session]:
+def opened(request: Request, category: type[Warning] = ConvergenceWarning) -> Iterator[Session]:
+    """A session, at whose end one warning of this category reports any fit that fell short."""
     with request.running():
         session = Session(request)
         yield session
-    session.faults.warn(ConvergenceWarning)
+    session.faults.warn(category)

@@ -6,7 +6,7 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._inputs.options import Options, integer, number, refuse, takes_options
+from .._inputs.options import GRID_OPTIONS, FitOptions, integer, number, refuse, takes_options
 from .._inputs.request import read_request
 from .._results.selection import StabilitySelection
 from .._solver.engine import Job
@@ -17,6 +17,7 @@ from .folds import generator, make_folds
 from .session import opened
 from .stability_depth import default_q
 
+_UNUSED = *GRID_OPTIONS, "max_active", "refit"
 _AT_ONCE = 20  # half-samples whose moments are held together
 _GRID = Grid(None, 96, 1e-7)  # each path ends long before, once q columns are in
 
@@ -31,7 +32,7 @@ def _first_to_enter(trace: Trace, groups: Array, is_penalized: Array, q: int) ->
     return order[is_penalized[order]][:q]
 
 
-@takes_options
+@takes_options(without=_UNUSED)
 def stability_selection(
     X: Any,
     y: ArrayLike,
@@ -41,7 +42,7 @@ def stability_selection(
     n_subsamples: int = 100,
     fold_groups: ArrayLike | None = None,
     seed: int | np.random.Generator | None = 0,
-    **options: Unpack[Options],
+    **options: Unpack[FitOptions],
 ) -> StabilitySelection:
     """Find how often each column is among the first `q` to enter the path on half of the rows.
 
@@ -52,8 +53,7 @@ def stability_selection(
     rows, it makes room for them, and the bound is weaker. Rows with the same `fold_groups` label
     stay together.
     """
-    unused = "lambdas", "n_lambdas", "lambda_min_ratio", "max_active", "refit"
-    refuse(options, unused, "in stability_selection, where q decides how far each path goes")
+    refuse(options, _UNUSED, "in stability_selection, where q decides how far each path goes")
     request, rng = read_request(X, y, options), generator(seed)
     threshold, spec = number(threshold, "threshold", 0.5, 1, "(]"), request.spec
     if integer(n_subsamples, "n_subsamples", 2) % 2:
@@ -76,7 +76,7 @@ def stability_selection(
             session.note(trace)
             return _first_to_enter(trace, groups, is_penalized, q)
 
-        half_spec = replace(spec, enough_units=q + int((spec.penalty_factor == 0).sum()))
+        half_spec = replace(spec, enough_groups=q + int((spec.penalty_factor == 0).sum()))
         for start in range(0, len(halves.train), at_once):
             samples = session.samples(_GRID, halves.train[start : start + at_once])[1:]
             for chosen in session.engine.solve(

@@ -25,7 +25,7 @@ def default_q(session: Session, grid: Grid, threshold: float, groups: Array | No
     sample, depth, clear = session.samples(grid)[0], 0, 0
     while depth < most and 2 * clear >= depth:  # follow the path well past the last clear column
         depth = min(max(2 * depth, 2 * q, 16), most)
-        job = Job(replace(spec, enough_units=depth + free), sample)
+        job = Job(replace(spec, enough_groups=depth + free), sample)
         clear = session.engine.solve([job], grid, lambda _, t: _count_clear(t, p, groups))[0]
     # A few spare places, so that chance on half of the rows does not crowd a clear column out.
     spare = min(math.ceil(clear / 10), (p - clear) // 10)
@@ -50,7 +50,7 @@ def _count_clear(trace: Trace, p: int, groups: Array | None) -> int:
         if not variables.size:
             continue
         seen[spec.group_of[problem.columns_of(variables)]] = True
-        residual = problem.loss.residual(problem.eta(point))
+        residual = problem.evaluate(point).residual
         for part in np.array_split(variables, 1 + variables.size * problem.n // _ENTRIES_AT_ONCE):
             terms = problem.design.band(problem.columns_of(part), problem.scaling)
             terms = (terms * residual[part // problem.p]) @ by_unit

@@ -1,6 +1,7 @@
 """scikit-learn's parameters: their ranges, and their meaning as fastenet's options."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import partial
 from numbers import Integral, Number, Real
 from typing import Any
@@ -12,7 +13,8 @@ from .._inputs.arrays import require_unique
 from .._inputs.options import choice, flag, integer, number, shares
 from .._inputs.request import read_lambdas
 from .._solver.path import Grid
-from .._solver.tracer import LEAST_MIXING
+from .._solver.path_solver import LEAST_MIXING
+from .._typing import Array
 
 
 class InvalidParameterError(ValueError, TypeError):
@@ -75,14 +77,24 @@ def to_options(parameters: Mapping[str, Any], sample_weight: Any) -> dict[str, A
     }
 
 
+@dataclass(frozen=True)
+class _AlphaGrid(Grid):
+    """scikit-learn's automatic grid: no floor on the mixing, and tiny where nothing would enter."""
+
+    l1_ratio: float = 1.0
+
+    def resolve(self, first_lambda: float) -> Array:
+        if not first_lambda:
+            return np.full(self.count, np.finfo(float).resolution)
+        return super().resolve(first_lambda * max(LEAST_MIXING / self.l1_ratio, 1.0))
+
+
 def to_grid(alphas: Any, eps: float, l1_ratio: float) -> Grid:
     if not isinstance(alphas, Integral):
         return Grid.of(read_lambdas(alphas))
     if l1_ratio == 0:
         raise ValueError("There is no automatic grid for l1_ratio=0, so pass a list as alphas")
-    return Grid(
-        None, int(alphas), eps, lift=max(LEAST_MIXING / l1_ratio, 1.0), if_nothing_enters=1e-15
-    )
+    return _AlphaGrid(None, int(alphas), eps, l1_ratio=l1_ratio)
 
 
 def by_position(factor: Any, columns: Any) -> Any:

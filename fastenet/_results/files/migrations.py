@@ -25,7 +25,11 @@ def _path_1(fields: Fields) -> Fields:
     for c, indicators in enumerate(categories):
         effects[:, c] = coef[:, indicators[1:]].sum(axis=1) / indicators.size
     unseen_effect = effects.reshape(count, responses, len(categories))
-    return fields | {"link_center": np.zeros(count), "unseen_effect": unseen_effect}
+    return fields | {
+        "link_center": np.zeros(count),
+        "unseen_effect": unseen_effect,
+        "diagnostics": None,
+    }
 
 
 #: By the format that they start from, and then by record.

@@ -24,6 +24,7 @@ class Field(NamedTuple):
     record: str = ""
     optional: bool = False
     many: Literal["", "list", "dict"] = ""
+    is_compared: bool = True  # whether `==` looks at it
     attribute: str = ""  # in the class, if that differs from the field's name
 
 
@@ -71,6 +72,14 @@ RECORDS: dict[str, dict[str, Field]] = {
         "times": _floats("E"),
         "log_jumps": _floats("L", "E"),
     },
+    "Diagnostics": {
+        "lambdas": _floats("L"),
+        **dict.fromkeys(
+            ("strong_set", "rescued", "working_set", "sweeps", "newton_steps"),
+            Field("array", "i", ("L",)),
+        ),
+        "route": _TEXT,
+    },
     "Path": {
         "setup": _record("Setup"),
         "lambdas": _floats("L"),
@@ -82,6 +91,7 @@ RECORDS: dict[str, dict[str, Field]] = {
         "kkt_violation": _floats("L"),
         "unique": Field("array", "b", ("L",)),
         "hazard": _record("Hazard", optional=True),
+        "diagnostics": Field("record", record="Diagnostics", optional=True, is_compared=False),
         "refitted": _record("Path", optional=True),
     },
     "Model": {"path": _record("Path")},

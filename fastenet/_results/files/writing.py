@@ -20,7 +20,8 @@ File = str | os.PathLike[str] | IO[bytes]
 class _Tree:
     """`root` is a result as JSON, whose nodes refer to `arrays` by number."""
 
-    def __init__(self, result: Any) -> None:
+    def __init__(self, result: Any, is_for_comparison: bool = False) -> None:
+        self.is_for_comparison = is_for_comparison
         self.arrays: list[Any] = []
         self.root = self._record(result)
 
@@ -29,6 +30,7 @@ class _Tree:
         fields = {
             key: self._field(getattr(item, field.attribute or key), field)
             for key, field in RECORDS[name].items()
+            if field.is_compared or not self.is_for_comparison
         }
         return {"type": name, "fields": fields}
 
@@ -62,7 +64,7 @@ class _Tree:
 
 def fingerprint(item: Any) -> bytes:
     """Equal for results with the same content."""
-    tree = _Tree(item)
+    tree = _Tree(item, is_for_comparison=True)
     digest = hashlib.sha256(json.dumps(tree.root).encode())
     for array in tree.arrays:
         digest.update(

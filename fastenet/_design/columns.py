@@ -1,0 +1,188 @@
+"""What compiled code may ask of X: products with its standardized columns, and gradient estimates.
+
+Column j is z_j = (x_j - center_j) * inverse_scale_j, which is never stored as such. A storage type
+subclasses `Columns`, and defines `dot`, `add`, `square` and `entries`. The rest have defaults.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._jit.compiler import job
+from .._jit.objects import Compiled, Floats, Floats2D, Ints, Specialized, inlined_method, method
+from .._jit.team import Team, in_parallel
+from .._kernels.vectors import fill, shift, sum_of
+from .._typing import Array
+
+
+class Scaling(NamedTuple):
+    """Chosen so that each z_j has a weighted norm of at most 1."""
+
+    center: Array
+    inverse_scale: Array
+
+
+class Columns(Compiled):
+    """One problem's view of X. Call `fetch` on a column before anything else reads it.
+
+    Where there are several responses, `responses[s]` says which row of a table of vectors goes with
+    the column `indices[s]`.
+    """
+
+    center: Specialized[Array]
+    inverse_scale: Specialized[Array]
+    team: Team
+    totals: Floats  # scratch: the sum of each response's vector
+
+    def __init__(self, scaling: Scaling, n_responses: int, team: Team) -> None:
+        self.center, self.inverse_scale = scaling
+        self.team, self.totals = team, np.empty(n_responses)
+
+    @inlined_method
+    def dot(self, j: int, vector: Array, total: float) -> float:
+        """z_j . vector, given the sum of the vector."""
+        raise NotImplementedError
+
+    @inlined_method
+    def add(self, j: int, factor: float, weights: Array | None, vector: Array) -> float:
+        """Add factor * weights * z_j, except for the multiple of `weights` that is returned."""
+        raise NotImplementedError
+
+    @inlined_method
+    def square(self, j: int, weights: Array, total: float) -> float:
+        """weights . z_j^2, given the sum of the weights."""
+        raise NotImplementedError
+
+    @inlined_method
+    def entries(self) -> float:
+        """The cost of one `dot`, in multiplications of dense entries."""
+        raise NotImplementedError
+
+    @inlined_method
+    def prefetch(self, j: int) -> None:
+        """Column j is about to be read."""
+
+    @inlined_method
+    def dot_four(self, first: int, responses: Array, vectors: Array, out: Array) -> None:
+        """`dot` for up to four adjacent columns. Each vector ends with its own sum."""
+        for t in range(out.size):
+            vector = vectors[responses[first + t]]
+            out[t] = self.dot(first + t, vector, vector[-1])
+
+    @inlined_method
+    def add_four(
+        self, first: int, factors: Array, by: float, weights: Array, vector: Array
+    ) -> float:
+        """`add` for four adjacent columns, with `by` times their factors."""
+        left_out = 0.0
+        for t in range(4):
+            left_out += self.add(first + t, by * factors[t], weights, vector)
+        return left_out
+
+    @inlined_method
+    def cross_part(self, indices: Array, vectors: Array, places: Array, out: Array) -> None:
+        for v in range(vectors.shape[0]):
+            total = sum_of(vectors[v])
+            for k in range(indices.size):
+                out[v, places[k]] += self.dot(indices[k], vectors[v], total)
+
+    @method
+    def fetch(self, indices: Ints) -> None:
+        """Make these columns readable, for storage that cannot read them in place."""
+
+    @method
+    def correlate(self, indices: Ints, responses: Ints, vectors: Floats2D, out: Floats) -> None:
+        """out[s] = z_{indices[s]} . vectors[responses[s]]"""
+        for k in range(vectors.shape[0]):
+            self.totals[k] = sum_of(vectors[k])
+        arguments, work = (self, indices, responses, vectors, out), indices.size * self.entries()
+        in_parallel(self.team, _correlate, arguments, indices.size, work, False)
+
+    @method
+    def combine(self, indices: Ints, responses: Ints, coef: Floats, out: Floats2D) -> None:
+        """out[responses[s]] += coef[s] * z_{indices[s]}"""
+        fill(self.totals, 0.0)
+        for s in range(indices.size):
+            if coef[s] != 0.0:
+                self.totals[responses[s]] += self.add(indices[s], coef[s], None, out[responses[s]])
+        for k in range(out.shape[0]):
+            shift(out[k], self.totals[k])
+
+    @method
+    def cross(self, indices: Ints, vectors: Floats2D, places: Ints, out: Floats2D) -> None:
+        """out[v, places[k]] += z_{indices[k]} . vectors[v]"""
+        arguments = self, indices, vectors, places, out
+        work = indices.size * self.entries() * vectors.shape[0] / 3
+        in_parallel(self.team, _cross, arguments, (indices.size + 3) // 4, work, False)
+
+    @method
+    def expand(self, indices: Ints, out: Floats2D) -> None:
+        """out[k] = z_{indices[k]}"""
+        for k in range(indices.size):
+            fill(out[k], 0.0)
+            shift(out[k], self.add(indices[k], 1.0, None, out[k]))
+
+
+@job
+def _correlate(
+    columns: Columns,
+    indices: Array,
+    responses: Array,
+    vectors: Array,
+    out: Array,
+    start: int,
+    stop: int,
+) -> None:
+    for s in range(start, stop):
+        out[s] = columns.dot(indices[s], vectors[responses[s]], columns.totals[responses[s]])
+
+
+@job
+def _cross(
+    columns: Columns,
+    indices: Array,
+    vectors: Array,
+    places: Array,
+    out: Array,
+    start: int,
+    stop: int,
+) -> None:
+    columns.cross_part(indices[4 * start : 4 * stop], vectors, places[4 * start : 4 * stop], out)
+
+
+class Estimator(Compiled):
+    """The cheapest source of gradients with a rigorous error bound that a storage type has."""
+
+    @method
+    def prepare(self, residual: Floats2D) -> float:
+        """Take in a new residual, and return the cost of one estimate in multiplications."""
+        raise NotImplementedError
+
+    @inlined_method
+    def estimate(self, j: int, k: int, residual: Array) -> tuple[float, float]:
+        """z_j . residual[k], and a bound on the error of that."""
+        raise NotImplementedError
+
+    @inlined_method
+    def prefetch(self, j: int) -> None:
+        """Column j is about to be estimated."""
+
+
+class ExactEstimator(Estimator):
+    """For columns that need no `fetch`, and are as cheap to read as any sketch of them."""
+
+    columns: Specialized[Columns]
+    totals: Floats
+
+    def __init__(self, columns: Columns) -> None:
+        self.columns, self.totals = columns, np.empty(columns.totals.size)
+
+    @method
+    def prepare(self, residual: Floats2D) -> float:
+        for k in range(residual.shape[0]):
+            self.totals[k] = sum_of(residual[k])
+        return 10.0 + self.columns.entries()
+
+    @inlined_method
+    def estimate(self, j: int, k: int, residual: Array) -> tuple[float, float]:
+        return self.columns.dot(j, residual[k], self.totals[k]), 0.0

@@ -1,0 +1,232 @@
+"""Objects that Python and compiled code share, with named fields and methods that can be overridden.
+
+Numba's own classes defeat its cache, and its tuples cannot change. A subclass of `Compiled` declares
+its fields by annotation, and marks the methods that kernels may call:
+
+    class Counter(Compiled):
+        total: float
+        values: Floats
+
+        @method
+        def add(self, count: int) -> None:
+            for i in range(count):
+                self.total += self.values[i]
+
+Kernels may assign to `int`, `float` and `bool` fields, which start at zero. Only Python assigns to
+arrays and to other objects. Attributes with any other annotation exist in Python alone.
+"""
+
+import ctypes
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any, ClassVar, TypeAlias, TypeVar, cast, get_args, get_origin
+
+import numba
+import numpy as np
+from numba import types
+
+from .._typing import Array
+from . import compiler
+from .compiler import Function
+from .object_types import (
+    FIRST_FIELD_WORD,
+    SELF_WORD,
+    TABLE_WORD,
+    Call,
+    Field,
+    Method,
+    ObjectType,
+    register_method_name,
+)
+
+T = TypeVar("T")
+#: C-contiguous arrays.
+Floats: TypeAlias = Annotated[Array, types.float64[::1]]
+Floats2D: TypeAlias = Annotated[Array, types.float64[:, ::1]]
+Ints: TypeAlias = Annotated[Array, types.int64[::1]]
+Flags: TypeAlias = Annotated[Array, types.boolean[::1]]
+#: The object's methods are compiled for the exact type of this field's value: an array's dtype, or
+#: an object's class, whose `inlined_method`s they can then call.
+Specialized = Annotated[T, "specialized"]
+#: Python may replace this field while a kernel waits for an `in_python` method, as to enlarge it. A
+#: kernel must not keep the old value across such a call.
+Replaceable = Annotated[T, "replaceable"]
+
+_SCALARS = {int: types.int64, float: types.float64, bool: types.boolean, None: types.none}
+
+
+def _numba_type(annotation: Any) -> Any:
+    if get_origin(annotation) is Annotated:
+        inner, *notes = get_args(annotation)
+        return notes[0] if isinstance(notes[0], types.Type) else _numba_type(inner)
+    if isinstance(annotation, type) and issubclass(annotation, Compiled):
+        return ObjectType(annotation, None)
+    return _SCALARS.get(annotation)
+
+
+def _require_array(value: Array, kind: Any, name: str) -> None:
+    """Compiled code would misread any other."""
+    if _array_type(value.dtype, value.ndim) is not kind or not value.flags.c_contiguous:
+        raise TypeError(f"{name} must be {kind}; got {numba.typeof(value)}")
+
+
+@functools.cache
+def _array_type(dtype: Any, ndim: int) -> Any:
+    return types.Array(numba.from_dtype(dtype), ndim, "C")
+
+
+class _Scalar:
+    def __init__(self, word: int, kind: type) -> None:
+        self.word, self.kind = word, kind
+
+    def __get__(self, instance: Any, owner: Any) -> Any:
+        view = instance._reals if self.kind is float else instance._words
+        return self.kind(view[self.word])
+
+    def __set__(self, instance: Any, value: Any) -> None:
+        view = instance._reals if self.kind is float else instance._words
+        view[self.word] = self.kind(value)
+
+
+class _Reference:
+    """An array or an object. With no `__get__`, Python reads it straight from the instance."""
+
+    def __init__(self, name: str, field: Field) -> None:
+        self.name, self.field = name, field
+
+    def __set__(self, instance: Any, value: Any) -> None:
+        kind, is_array = self.field.type, isinstance(value, np.ndarray)
+        if kind is None:
+            found = _array_type(value.dtype, value.ndim) if is_array else value._numba_type_
+            kind = instance._specialized.setdefault(self.name, found)
+            assert found is kind, f"{self.name} cannot change its type"
+        if is_array:
+            _require_array(value, kind, self.name)
+        instance._words[self.field.word] = id(value) if is_array else value._address
+        instance.__dict__[self.name] = value
+
+
+class _Table:
+    """The compiled methods of one exact type: their addresses for kernels, and Python's entries."""
+
+    def __init__(self, cls: type["Compiled"], specialized: tuple[tuple[str, Any], ...]) -> None:
+        self.type = ObjectType(cls, specialized)
+        self.methods = {m.place: m for m in cls._methods.values() if m.place >= 0}
+        self.addresses = (ctypes.c_int64 * len(self.methods))()
+        self.address = ctypes.addressof(self.addresses)
+        self.entries: list[Any] = [None] * len(self.methods)
+
+    def compile(self, place: int) -> Any:
+        method = self.methods[place]
+        arguments = self.type, *method.signature.args
+        entry = method.dispatcher.compile(method.signature.return_type(*arguments))
+        compiled = method.dispatcher.overloads[arguments]
+        name = compiled.fndesc.llvm_func_name
+        self.addresses[place] = compiled.library.get_pointer_to_function(name)
+        self.entries[place] = entry
+        return entry
+
+
+_tables: dict[Any, _Table] = {}
+
+
+class Compiled:
+    _fields: ClassVar[dict[str, Field]] = {}
+    _methods: ClassVar[dict[str, Method]] = {}
+    _words: Any
+    _reals: Any
+    _specialized: dict[str, Any]
+
+    def __init_subclass__(cls) -> None:
+        cls._fields, cls._methods = dict(cls._fields), dict(cls._methods)
+        for name, annotation in inspect.get_annotations(cls).items():
+            cls._declare_field(name, annotation)
+        for name, function in list(vars(cls).items()):
+            if hasattr(function, "call_kind"):
+                cls._declare_method(name, function)
+
+    @classmethod
+    def _declare_field(cls, name: str, annotation: Any) -> None:
+        notes = get_args(annotation)[1:] if get_origin(annotation) is Annotated else ()
+        kind = None if "specialized" in notes else _numba_type(annotation)
+        if kind is not None or "specialized" in notes:
+            word = (
+                cls._fields[name].word
+                if name in cls._fields
+                else FIRST_FIELD_WORD + len(cls._fields)
+            )
+            cls._fields[name] = field = Field(word, kind, "replaceable" not in notes)
+            is_scalar = annotation in (int, float, bool)
+            setattr(cls, name, _Scalar(word, annotation) if is_scalar else _Reference(name, field))
+
+    @classmethod
+    def _declare_method(cls, name: str, function: Any) -> None:
+        register_method_name(name)
+        if function.call_kind is Call.INLINED:
+            cls._methods[name] = Method(Call.INLINED, compiler.helper(function, forceinline=True))
+            return
+        *arguments, result = map(_numba_type, inspect.get_annotations(function).values())
+        if function.call_kind is Call.IN_PYTHON:
+            assert result == types.none and set(arguments) <= {types.int64}, name
+            cls._methods[name] = Method(Call.IN_PYTHON, None, result(*arguments))
+            return
+        overridden = cls._methods.get(name)
+        assert overridden is None or overridden.signature == result(*arguments), name
+        place = overridden.place if overridden else sum(m.place >= 0 for m in cls._methods.values())
+        dispatcher = compiler.kernel(function)
+        cls._methods[name] = Method(Call.THROUGH_TABLE, dispatcher, result(*arguments), place)
+        setattr(cls, name, _entry(function, place, arguments))
+
+    def __new__(cls, *_: Any, **__: Any) -> Any:
+        self = super().__new__(cls)
+        block = memoryview(bytearray(8 * (FIRST_FIELD_WORD + len(cls._fields))))
+        self._words, self._reals, self._specialized = block.cast("q"), block.cast("d"), {}
+        return self
+
+    @functools.cached_property
+    def _table(self) -> _Table:
+        """The first use as a compiled object, after `__init__`, settles the exact type."""
+        key = type(self), tuple(self._specialized.items())
+        return _tables.get(key) or _tables.setdefault(key, _Table(*key))
+
+    @functools.cached_property
+    def _address(self) -> int:
+        self._words[TABLE_WORD], self._words[SELF_WORD] = self._table.address, id(self)
+        return ctypes.addressof(ctypes.c_char.from_buffer(self._words))
+
+    @property
+    def _numba_type_(self) -> ObjectType:
+        return self._table.type
+
+    def _compile(self, place: int) -> None:
+        self._table.compile(place)
+
+
+def _entry(function: Any, place: int, kinds: list[Any]) -> Callable[..., Any]:
+    arrays = [(i, kind) for i, kind in enumerate(kinds) if isinstance(kind, types.Array)]
+
+    @functools.wraps(function, updated=())
+    def call(self: Compiled, *arguments: Any) -> Any:
+        for i, kind in arrays:
+            _require_array(arguments[i], kind, function.__name__)
+        return (self._table.entries[place] or self._table.compile(place))(self, *arguments)
+
+    return call
+
+
+def _marking(call: Call) -> Callable[[Function], Function]:
+    def mark(function: Function) -> Function:
+        cast(Any, function).call_kind = call
+        return function
+
+    return mark
+
+
+#: Callable from Python and from kernels, and found at run time like a Python method. It is compiled
+#: on its own when first called, so a route that never runs costs no compile time.
+method = _marking(Call.THROUGH_TABLE)
+#: For inner loops. Only kernels can call it: on `self`, or on a `Specialized` field.
+inlined_method = _marking(Call.INLINED)
+#: Plain Python that kernels can call, with integers. It takes the GIL, and may raise.
+in_python = _marking(Call.IN_PYTHON)

@@ -1,0 +1,1 @@
+"""One penalty a file. `protocol` says what a penalty provides, and `registry` picks one."""

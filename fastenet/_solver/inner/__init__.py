@@ -1,0 +1,1 @@
+"""The problem on the working set: coordinate descent, its acceleration, and what it runs on."""

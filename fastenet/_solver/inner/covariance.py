@@ -1,0 +1,153 @@
+"""Covariance updates: every gradient is kept up to date, and a move costs one row of the Gram matrix."""
+
+import numpy as np
+
+from ..._jit.compiler import unsigned
+from ..._jit.objects import Floats, Floats2D, Ints, inlined_method, method
+from ..._kernels.vectors import extrapolate
+from .gram import Gram
+from .quadratic_model import QuadraticModel
+
+
+class GramModel(QuadraticModel):
+    """What both forms below share. Slots of different residues modulo `gram.stride` do not meet."""
+
+    gram: Gram
+
+    def __init__(self, gram: Gram) -> None:
+        super().__init__(gram.work, gram.stride > 1)
+        self.gram = gram
+        # A slot costs a row of the Gram matrix, so admit few beyond the likely entrants.
+        self.admission_margin, self.admission_share = 0.11, 0.5
+
+    @method
+    def submatrix(self, slots: Ints, out: Floats) -> None:
+        stride, responses = self.gram.stride, self.work.responses
+        for i in range(slots.size):
+            row, target, own = (
+                self.gram.values[slots[i] // stride],
+                out[i * slots.size :],
+                responses[slots[i]],
+            )
+            for j in range(slots.size):
+                s = slots[j]
+                target[j] = row[s] if stride == 1 else row[s // stride] * (responses[s] == own)
+
+    @method
+    def rise(self, step: Floats) -> float:
+        stride, total = self.gram.stride, 0.0
+        for s in range(step.size):
+            if step[s] != 0.0:
+                row, others, product = (
+                    self.gram.values[s // stride],
+                    step[s % stride :: stride],
+                    0.0,
+                )
+                for r in range(others.size):
+                    product += row[r] * others[r]
+                total += step[s] * (product / 2 - self.work.gradient[s])
+        return total
+
+    @method
+    def intercept_step(self, step: Floats, eta_step: Floats2D, out: Floats) -> None:
+        self.gram.intercept_step(step, out)
+
+    @method
+    def forget_hessian(self) -> None:
+        self.gram.forget_hessian()
+        self.forget_spectra()
+
+    @method
+    def hessian_cost(self) -> float:
+        """The products run several times as fast as a pass, and the factor is built again too."""
+        size, n = float(self.work.size), self.gram.vectors.shape[1]
+        responses = self.gram.loss.residual.shape[0]
+        return (
+            size
+            * (n * (size / 6 + 3 * responses) + size * size / 6)
+            / (2 * size * (n + 2 * size) + 40 * n * responses)
+        )
+
+    @method
+    def renumber(self) -> None:
+        self.gram.renumber()
+
+
+class CovarianceModel(GramModel):
+    """With a row for each slot. It updates `work.gradient` in place."""
+
+    previous: Floats
+
+    def __init__(self, gram: Gram) -> None:
+        super().__init__(gram)
+        self.previous = np.empty(gram.most_rows)
+
+    @method
+    def begin(self) -> None:
+        self.gram.extend()
+        self.sweep_cost = float(self.work.size) ** 2
+
+    @inlined_method
+    def gradient_of(self, s: int) -> float:
+        return self.work.gradient[unsigned(s)]
+
+    @inlined_method
+    def curvature_of(self, s: int) -> float:
+        return self.gram.values[unsigned(s), unsigned(s)]
+
+    @inlined_method
+    def move(self, s: int, change: float) -> None:
+        row, gradient = self.gram.values[unsigned(s)], self.work.gradient
+        for t in range(self.work.size):
+            gradient[t] -= change * row[t]
+
+    @method
+    def extrapolate(self, momentum: float) -> None:
+        extrapolate(self.work.gradient[: self.work.size], self.previous, momentum)
+
+
+class SharedCovarianceModel(GramModel):
+    """Several responses under squared error share one Gram matrix of the columns.
+
+    `gradients` has a row a response and an entry a column, so that a move runs along a row.
+    """
+
+    gradients: Floats2D
+    previous: Floats2D
+    row_of: Ints  # by slot
+
+    def __init__(self, gram: Gram) -> None:
+        super().__init__(gram)
+        self.gradients, self.previous = np.empty((2, gram.stride, gram.most_rows))
+        self.row_of = np.arange(gram.most_rows).repeat(gram.stride)
+
+    @method
+    def begin(self) -> None:
+        self.gram.extend()
+        self.sweep_cost = float(self.work.size) * self.gram.size
+        for s in range(self.work.size):
+            self.gradients[self.work.responses[s], self.row_of[s]] = self.work.gradient[s]
+
+    @method
+    def publish_gradient(self) -> None:
+        self.gradients_of(0, self.work.gradient[: self.work.size])
+
+    @inlined_method
+    def gradient_of(self, s: int) -> float:
+        return self.gradients[unsigned(self.work.responses[s]), unsigned(self.row_of[s])]
+
+    @inlined_method
+    def curvature_of(self, s: int) -> float:
+        return self.gram.values[self.row_of[s], self.row_of[s]]
+
+    @inlined_method
+    def move(self, s: int, change: float) -> None:
+        row = self.gram.values[unsigned(self.row_of[s])]
+        gradient = self.gradients[unsigned(self.work.responses[s])]
+        for t in range(self.gram.size):
+            gradient[t] -= change * row[t]
+
+    @method
+    def extrapolate(self, momentum: float) -> None:
+        for k in range(self.gram.stride):
+            extrapolate(self.gradients[k][: self.gram.size], self.previous[k], momentum)

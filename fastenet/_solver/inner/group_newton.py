@@ -1,0 +1,116 @@
+"""Momentum, with Newton steps on the active groups whenever sweeps have cost as much as one."""
+
+import numpy as np
+
+from ..._jit.lapack import dposv
+from ..._jit.objects import Floats, Ints, Replaceable, in_python, method
+from ..._kernels.vectors import copy, fill
+from ..._penalties.selection import Face
+from .momentum import Momentum
+from .quadratic_model import QuadraticModel
+
+_LEAST_SWEEPS = 12  # between two rounds of Newton steps
+_FACTOR_SHARE = 0.05  # a factorization costs about size^3 times this, in a sweep's multiplications
+_MOST_STEPS = 5  # in one round, each of which drops a group
+_DAMPING = 1e-11
+
+
+class MomentumWithNewton(Momentum):
+    """The penalty's Hessian changes with every step, so each step has a new factorization."""
+
+    face: Face
+    most_slots: int
+    spent: int  # sweeps since the last round
+    free: Ints  # slots
+    hessian: Replaceable[Floats]
+    # By place in `free`.
+    pull: Floats
+    direction: Floats
+    # By slot.
+    step: Floats
+    trial: Floats
+
+    def __init__(self, model: QuadraticModel, face: Face, most_slots: int) -> None:
+        super().__init__(model)
+        slots = model.work.coef.size
+        self.face, self.most_slots, self.hessian = face, most_slots, np.empty(0)
+        self.free = np.empty(slots, np.int64)
+        self.pull, self.direction, self.step, self.trial = np.empty((4, slots))
+
+    @in_python
+    def grow(self, size: int) -> None:
+        self.hessian = np.empty(min(size * 3 // 2, self.most_slots) ** 2)
+
+    @method
+    def after_unfinished_sweep(self, lam: float) -> None:
+        size = float(self.work.size)
+        self.spent = self.spent + 1 if self.sweeps > 1 else 1
+        worth = _LEAST_SWEEPS + _FACTOR_SHARE * size**3 / (
+            self.model.sweep_cost + 200.0 * self.work.count
+        )
+        if self.spent >= worth and size <= self.most_slots:
+            for _ in range(_MOST_STEPS):
+                self.newton_steps += 1
+                if not self.search(lam, self.find_direction(lam)):
+                    break
+            self.spent = self.sweeps = self.age = 0  # next, a full sweep without momentum
+
+    @method
+    def find_direction(self, lam: float) -> int:
+        """Returns the number of free slots, or 0 if their Hessian is not definite."""
+        work, face, count = self.work, self.face, 0
+        self.model.publish_gradient()
+        work.penalty.describe_face(work, lam, face)
+        for s in range(work.size):
+            if face.is_free[s]:
+                self.free[count] = s
+                self.pull[count] = self.direction[count] = work.gradient[s] - face.slope[s]
+                count += 1
+        if count * count > self.hessian.size:
+            self.grow(count)
+        hessian, i = self.hessian, 0
+        self.model.submatrix(self.free[:count], hessian)
+        for position in range(work.count):
+            first = i
+            while i < count and self.free[i] < work.starts[position + 1]:
+                i += 1
+            for a in range(first, i):
+                row, coupling = hessian[a * count :], face.coupling[self.free[a]]
+                row[a] = (row[a] + face.curvature[self.free[a]]) * (1 + _DAMPING)
+                for b in range(first, i):
+                    row[b] -= coupling * face.coupling[self.free[b]]
+        return (
+            count if count and dposv((count, 1, hessian, count, self.direction, count)) == 0 else 0
+        )
+
+    @method
+    def search(self, lam: float, count: int) -> bool:
+        """Step as far as the first group that reaches zero, and return whether one did."""
+        work, face, step, size = self.work, self.face, self.step[: self.work.size], self.work.size
+        coef, fastest, stopped = work.coef, 1.0, -1
+        fill(step, 0.0)
+        for i in range(count):
+            step[self.free[i]] = self.direction[i]
+        for position in range(work.count):
+            shrinking = squares = kink = 0.0
+            for s in range(work.starts[position], work.starts[position + 1]):
+                shrinking, squares = shrinking - coef[s] * step[s], squares + coef[s] ** 2
+                kink += abs(face.coupling[s])
+            if kink > 0.0 and shrinking > fastest * squares:
+                fastest, stopped = shrinking / squares, position
+        length, before = 1.0 / fastest, work.penalty.total(work, lam, coef)
+        for _ in range(20 if count else 0):
+            for i in range(count):
+                step[self.free[i]] = length * self.direction[i]
+            if stopped >= 0:
+                for s in range(work.starts[stopped], work.starts[stopped + 1]):
+                    step[s] = -coef[s]
+            for s in range(size):
+                self.trial[s] = coef[s] + step[s]
+            rise = work.penalty.total(work, lam, self.trial) - before
+            if rise + self.model.rise(step) <= 1e-15 * before:
+                self.model.displace(step)
+                copy(self.trial[:size], coef)
+                return stopped >= 0
+            length, stopped = length / 2, -1
+        return False

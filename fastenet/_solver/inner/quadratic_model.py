@@ -1,0 +1,171 @@
+"""What coordinate descent runs on: a quadratic model of the loss on the working set."""
+
+import numpy as np
+
+from ..._jit.lapack import dsyev
+from ..._jit.objects import (
+    Compiled,
+    Floats,
+    Floats2D,
+    Ints,
+    Replaceable,
+    in_python,
+    inlined_method,
+    method,
+)
+from ..._kernels.vectors import fill
+from ..._typing import Array
+from .working_set import WorkingSet
+
+_UNKNOWN = -1
+
+
+class QuadraticModel(Compiled):
+    """It has `work.gradient` at the coefficients where `begin` is called, and the held Hessian.
+
+    The intercept is minimized out. Gradients are minus those of the model.
+    """
+
+    work: WorkingSet
+    capacity: int  # the most slots for which this model is the right one
+    sweep_cost: float  # in multiplications, if every slot moves
+    #: Whether the Hessian is only a rough one.
+    is_rough: bool
+    #: How eagerly to admit columns; see `StrongRule.choose_entrants`.
+    admission_margin: float
+    admission_share: float
+    #: Whether different responses share no curvature and have the same, as under squared error.
+    has_equal_responses: bool
+    # Each group's eigenvalues and then its eigenvectors, from `spectrum_start[group]` on.
+    spectra: Replaceable[Floats]
+    spectra_size: int
+    spectrum_start: Ints
+    spectrum_scratch: Replaceable[Floats]
+    slot_scratch: Ints
+
+    def __init__(self, work: WorkingSet, has_equal_responses: bool) -> None:
+        self.work, self.has_equal_responses = work, has_equal_responses
+        groups = 0 if work.penalty.is_separable else work.groups.size
+        self.spectra = self.spectrum_scratch = np.empty(0)
+        self.spectrum_start = np.full(groups, _UNKNOWN)
+        self.slot_scratch = np.empty(work.coef.size if groups else 0, np.int64)
+
+    @inlined_method
+    def gradient_of(self, s: int) -> float:
+        raise NotImplementedError
+
+    @inlined_method
+    def curvature_of(self, s: int) -> float:
+        raise NotImplementedError
+
+    @inlined_method
+    def move(self, s: int, change: float) -> None:
+        """Account for a change in one coefficient."""
+        raise NotImplementedError
+
+    @inlined_method
+    def gradients_of(self, first: int, out: Array) -> None:
+        for i in range(out.size):
+            out[i] = self.gradient_of(first + i)
+
+    @inlined_method
+    def move_all(self, first: int, changes: Array) -> None:
+        for i in range(changes.size):
+            self.move(first + i, changes[i])
+
+    @inlined_method
+    def prefetch(self, s: int) -> None:
+        """Slot s is about to be visited."""
+
+    @method
+    def begin(self) -> None:
+        raise NotImplementedError
+
+    @method
+    def extrapolate(self, momentum: float) -> None:
+        """Follow coefficients that move on by this multiple of their change since the last call."""
+        raise NotImplementedError
+
+    @method
+    def submatrix(self, slots: Ints, out: Floats) -> None:
+        """The Hessian of these slots, row by row."""
+        raise NotImplementedError
+
+    @method
+    def intercept_step(self, step: Floats, eta_step: Floats2D, out: Floats) -> None:
+        """The change in the intercepts that goes with a step, whose change in eta is given too."""
+        raise NotImplementedError
+
+    @method
+    def forget_hessian(self) -> None:
+        """The loss holds a new Hessian."""
+        raise NotImplementedError
+
+    @method
+    def hessian_cost(self) -> float:
+        """About how many steps on the model cost as much as taking a new Hessian."""
+        raise NotImplementedError
+
+    @method
+    def renumber(self) -> None:
+        """The working set has dropped some of its slots."""
+        raise NotImplementedError
+
+    @method
+    def publish_gradient(self) -> None:
+        """Bring `work.gradient` up to the moves so far. Only a Gram matrix can."""
+
+    @method
+    def rise(self, step: Floats) -> float:
+        """The change in the model's value over a step, after `publish_gradient`."""
+        raise NotImplementedError
+
+    @method
+    def displace(self, step: Floats) -> None:
+        """`move` for every slot."""
+        for s in range(step.size):
+            if step[s] != 0.0:
+                self.move(s, step[s])
+
+    @inlined_method
+    def is_isotropic(self, first: int, size: int) -> bool:
+        """Whether a group's Hessian is a multiple of the identity."""
+        columns = self.work.columns
+        return size == 1 or (
+            self.has_equal_responses and columns[first] == columns[first + size - 1]
+        )
+
+    @inlined_method
+    def eigensystem(self, group: int, first: int, size: int) -> tuple[Array, Array]:
+        """The eigenvalues of a group's Hessian, and its eigenvectors one after another."""
+        if self.spectrum_start[group] == _UNKNOWN:
+            self.decompose(group, first, size)
+        spectrum = self.spectra[self.spectrum_start[group] :]
+        return spectrum, spectrum[size:]
+
+    @method
+    def decompose(self, group: int, first: int, size: int) -> None:
+        start, stop = self.spectra_size, self.spectra_size + size * (size + 1)
+        if stop > self.spectra.size or 34 * size > self.spectrum_scratch.size:
+            self.grow_spectra(stop, size)
+        values, matrix = self.spectra[start : start + size], self.spectra[start + size : stop]
+        for i in range(size):
+            self.slot_scratch[i] = first + i
+        self.submatrix(self.slot_scratch[:size], matrix)
+        dsyev((size, matrix, size, values, self.spectrum_scratch, self.spectrum_scratch.size))
+        for i in range(
+            size
+        ):  # raising the null eigenvalues of collinear columns only shortens a step
+            values[i] = max(values[i], 1e-10 * values[size - 1] + 1e-300)
+        self.spectrum_start[group], self.spectra_size = start, stop
+
+    @in_python
+    def grow_spectra(self, needed: int, group_size: int) -> None:
+        if needed > self.spectra.size:
+            self.spectra = np.append(self.spectra[: self.spectra_size], np.empty(needed + 4096))
+        self.spectrum_scratch = np.empty(max(34 * group_size, self.spectrum_scratch.size))
+
+    @inlined_method
+    def forget_spectra(self) -> None:
+        fill(self.spectrum_start, _UNKNOWN)
+        self.spectra_size = 0

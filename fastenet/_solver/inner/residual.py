@@ -1,0 +1,216 @@
+"""Residual updates, for where a Gram matrix does not pay. The Hessian is taken to be diagonal in eta."""
+
+import numpy as np
+
+from ..._design.columns import Columns
+from ..._design.protocol import SweepReader
+from ..._families.loss import Loss
+from ..._jit.compiler import unsigned
+from ..._jit.objects import (
+    Floats,
+    Floats2D,
+    Ints,
+    Replaceable,
+    Specialized,
+    in_python,
+    inlined_method,
+    method,
+)
+from ..._kernels.memory import aligned_zeros
+from ..._kernels.vectors import extrapolate, fill, sum_of
+from ..._typing import Array
+from .quadratic_model import QuadraticModel
+from .working_set import WorkingSet
+
+
+class ResidualModel(QuadraticModel):
+    """Only the change in the residual is held, on top of the exact `work.gradient`.
+
+    So the columns may be float32: their rounding is relative to the step, and the next step corrects
+    it. `weights` and `change` are scaled to about 1, far from the limits of that type.
+
+    Each row of `change` ends with its own sum. Each column is centred under `weights`, so the
+    multiple of `weights` that a sparse move leaves out changes no gradient.
+    """
+
+    loss: Loss
+    columns: Replaceable[Specialized[Columns]]  # numbered by slot
+    fits_intercept: bool
+    is_centred: bool
+    is_quadratic: bool  # the columns are then centred under the Hessian already
+    is_separable: bool
+    ready: int  # slots that `columns` has; 0 after a change of Hessian
+    curvatures: Floats
+    weights: Specialized[Array]
+    weight_sums: Floats
+    heaviest: float
+    change: Specialized[Array]
+    previous: Specialized[Array]
+    to_change: float  # from a coefficient's units to those of `change`
+    to_gradient: float  # and from those to a gradient's
+    vector: Specialized[Array]  # scratch
+
+    def __init__(
+        self,
+        work: WorkingSet,
+        loss: Loss,
+        reader: SweepReader,
+        *,
+        fits_intercept: bool,
+        is_centred: bool,
+        is_quadratic: bool,
+    ) -> None:
+        super().__init__(work, is_quadratic)
+        self.loss, self.take, self.is_rough = loss, reader.take, loss.is_coupled
+        self.fits_intercept, self.is_centred, self.is_quadratic = (
+            fits_intercept,
+            is_centred,
+            is_quadratic,
+        )
+        self.is_separable = work.penalty.is_separable
+        # Slots are cheaper than with a Gram matrix, and a missed column costs more.
+        self.admission_margin, self.admission_share = 0.3, 1.0
+        self.columns, (count, n) = reader.take(work.columns[:0]), loss.residual.shape
+        shape = count, n // 16 * 16 + 32, self.columns.center.dtype
+        self.weights, self.change, self.previous = (aligned_zeros(*shape) for _ in range(3))
+        self.vector = aligned_zeros(1, *shape[1:])[0]
+        self.weight_sums, self.curvatures = np.empty(count), np.empty(work.coef.size)
+        self.read_weights()
+
+    @in_python
+    def take_columns(self) -> None:
+        self.columns = self.take(self.work.columns[: self.work.size])
+
+    @method
+    def read_weights(self) -> None:
+        curvature, heaviest = self.loss.held_curvature, 1e-300
+        for k in range(curvature.shape[0]):
+            for value in curvature[k]:
+                heaviest = max(heaviest, value)
+        for k in range(curvature.shape[0]):
+            source, weights, total = curvature[k], self.weights[k], 0.0
+            for i in range(source.size):
+                weights[i] = source[i] / heaviest if source[i] > 1e-15 * heaviest else 0.0
+                total += weights[i]
+            self.weight_sums[k] = total
+        self.heaviest = heaviest
+
+    @method
+    def forget_hessian(self) -> None:
+        self.read_weights()
+        self.forget_spectra()
+        self.ready = 0
+
+    @method
+    def hessian_cost(self) -> float:
+        return 1.0
+
+    @method
+    def renumber(self) -> None:
+        self.ready = 0
+
+    @method
+    def begin(self) -> None:
+        work, largest, total = self.work, 1e-250, 1e-300
+        if self.ready != work.size:
+            self.take_columns()
+            self.measure_columns()
+            self.ready = work.size
+        for s in range(work.size):
+            largest = max(largest, abs(work.gradient[s]))
+        for k in range(self.weight_sums.size):
+            total = max(total, self.weight_sums[k])
+            fill(self.change[k], 0.0)
+        typical_step = largest / (total * self.heaviest)
+        self.to_change, self.to_gradient = 1.0 / typical_step, typical_step * self.heaviest
+        self.sweep_cost = 2.0 * work.size * self.columns.entries()
+
+    @method
+    def measure_columns(self) -> None:
+        """Centre each column under its response's weights, and find its curvature."""
+        columns, responses = self.columns, self.work.responses
+        for s in range(self.work.size):
+            if self.is_quadratic and self.is_separable:  # and have a norm of 1
+                self.curvatures[s] = 1.0
+                continue
+            weights, total, scale = (
+                self.weights[responses[s]],
+                self.weight_sums[responses[s]],
+                columns.inverse_scale[s],
+            )
+            if self.is_centred and not self.is_quadratic and scale > 0.0 and total > 0.0:
+                columns.center[s] += columns.dot(s, weights, total) / total / scale
+            self.curvatures[s] = self.heaviest * columns.square(s, weights, total)
+
+    @inlined_method
+    def gradient_of(self, s: int) -> float:
+        change = self.change[unsigned(self.work.responses[s])]
+        return self.work.gradient[s] + self.to_gradient * self.columns.dot(s, change, change[-1])
+
+    @inlined_method
+    def curvature_of(self, s: int) -> float:
+        return self.curvatures[s]
+
+    @inlined_method
+    def move(self, s: int, change: float) -> None:
+        k = unsigned(self.work.responses[s])
+        vector = self.change[k]
+        left_out = self.columns.add(s, -change * self.to_change, self.weights[k], vector)
+        vector[-1] -= left_out * self.weight_sums[k]
+
+    @inlined_method
+    def gradients_of(self, first: int, out: Array) -> None:
+        for i in range(0, out.size, 4):
+            self.columns.dot_four(first + i, self.work.responses, self.change, out[i : i + 4])
+        for i in range(out.size):
+            out[i] = self.work.gradient[first + i] + self.to_gradient * out[i]
+
+    @inlined_method
+    def move_all(self, first: int, changes: Array) -> None:
+        responses, i = self.work.responses, 0
+        while i < changes.size:
+            s, k = first + i, responses[first + i]
+            if i + 4 <= changes.size and responses[s + 1] == responses[s + 3] == k:
+                vector = self.change[k]
+                left_out = self.columns.add_four(
+                    s, changes[i:], -self.to_change, self.weights[k], vector
+                )
+                vector[-1] -= left_out * self.weight_sums[k]
+                i += 4
+            else:
+                self.move(s, changes[i])
+                i += 1
+
+    @inlined_method
+    def prefetch(self, s: int) -> None:
+        self.columns.prefetch(s)
+
+    @method
+    def extrapolate(self, momentum: float) -> None:
+        for k in range(self.change.shape[0]):
+            extrapolate(self.change[k], self.previous[k], momentum)
+
+    @method
+    def submatrix(self, slots: Ints, out: Floats) -> None:
+        columns, vector, responses, count = (
+            self.columns,
+            self.vector,
+            self.work.responses,
+            slots.size,
+        )
+        for i in range(count):
+            k = responses[slots[i]]
+            fill(vector, 0.0)
+            total = -columns.add(slots[i], 1.0, self.weights[k], vector) * self.weight_sums[k]
+            for j in range(i + 1):
+                product = columns.dot(slots[j], vector, total) if responses[slots[j]] == k else 0.0
+                out[i * count + j] = out[j * count + i] = self.heaviest * product
+
+    @method
+    def intercept_step(self, step: Floats, eta_step: Floats2D, out: Floats) -> None:
+        fill(out, 0.0)
+        for k in range(out.size if self.fits_intercept else 0):
+            curvature, change, total = self.loss.held_curvature[k], eta_step[k], 0.0
+            for i in range(change.size):
+                total += curvature[i] * change[i] if curvature[i] > 0.0 else 0.0
+            out[k] = -total / sum_of(curvature)

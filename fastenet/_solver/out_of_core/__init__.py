@@ -1,0 +1,1 @@
+"""Paths on an X that does not fit in memory."""

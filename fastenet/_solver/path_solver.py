@@ -1,0 +1,242 @@
+"""The compiled loop over lambdas: warm start, strong rule, solve, and check the other columns."""
+
+import numpy as np
+
+from .._jit.objects import Compiled, Flags, Floats, in_python, method
+from .._typing import Array
+from . import plan
+from .inner.descent import TIE
+from .inner.solver import WorkingSetSolver
+from .inner.working_set import WorkingSet
+from .points import Point, Points
+from .problem import Problem
+from .recorder import Recorder
+from .screening.gradient_bounds import GradientBounds, OutsideGroups
+from .screening.strong_rule import StrongRule, strong_level
+
+LEAST_MIXING = 1e-3  # ridge zeroes nothing, so its grid starts where this l1_ratio would
+_ROUGH_TOL = 0.02  # at the lambdas that are only passed through
+_EVICTION_PERIOD = 4  # lambdas
+_IDLE_SCORE = 0.95  # of the level: a resting group below this may leave the working set
+_LEAST_EVICTED = 0.1  # of the working set; fewer do not repay moving the Gram matrix
+_NO_LIMIT = 2**62
+
+
+class PathSolver(Compiled):
+    """Starts at the null model: the intercept and the unpenalized columns.
+
+    `first_lambda` is the smallest at which every penalized coefficient rests, or 0 if any is.
+    `separating` names the unpenalized columns that have no finite optimum.
+    """
+
+    solver: WorkingSetSolver
+    work: WorkingSet
+    rule: StrongRule
+    l1_ratio: float
+    tol: float
+    first_lambda: float
+    lam: float  # the last that was solved, or `first_lambda` if that is smaller
+    #: A jump to under this share of lambda is walked in steps of `stride`.
+    longest_jump: float
+    stride: float
+    applies_rule: bool
+    is_screened: bool  # whether any group is outside the working set
+    evicts_above: int  # slots
+    max_rounds: int
+    rounds: int  # of solving and screening, at this lambda
+    max_active: int
+    enough_groups: int
+    hit_max_active: bool
+    target_level: float  # of the walk in progress
+    is_kept: Flags  # scratch
+
+    def __init__(self, problem: Problem, route: plan.Route) -> None:
+        self.problem, self.route, spec, penalty = problem, route, problem.spec, problem.penalty
+        self.solver = solver = plan.make_solver(problem, penalty, route.whole_gram)
+        self.work, self.l1_ratio, self.tol = solver.work, spec.l1_ratio, spec.tol
+        self.longest_jump, self.stride, self.evicts_above = (
+            route.longest_jump,
+            route.stride,
+            route.evicts_above,
+        )
+        self.max_rounds, self.enough_groups = (
+            spec.max_rounds or _NO_LIMIT,
+            spec.enough_groups or _NO_LIMIT,
+        )
+        self.max_active = _NO_LIMIT if spec.max_active is None else spec.max_active
+        self.is_screened, self.is_kept = not route.whole_gram, np.empty(penalty.weight.size, bool)
+        self.rule = StrongRule(
+            solver, GradientBounds(problem) if self.is_screened else self._nothing_outside()
+        )
+        self.applies_rule, self.separating = route.screens, ""
+        if penalty.forced.any():
+            self.admit(np.flatnonzero(penalty.forced))
+            self.separating = solver.solve_unpenalized(min(spec.tol, 1e-9))
+        self.first_lambda = self.lam = self._first_lambda()
+
+    def _nothing_outside(self) -> OutsideGroups:
+        outside = OutsideGroups(np.zeros(self.work.groups.size, bool))
+        outside.scanned_level = -np.inf
+        return outside
+
+    def _first_lambda(self) -> float:
+        solver, outside, mixing = self.solver, self.rule.outside, max(self.l1_ratio, LEAST_MIXING)
+        top = solver.penalty.entry_level(self.work, mixing) if self.work.count else 0.0
+        if self.is_screened:
+            solver.evaluate()
+            top = max(top, outside.resolve(outside.scan(solver.loss.residual, 0.0) * (1 - 1e-9)))
+        noise = 1e-9 * solver.null_size / solver.penalty.weight.max(initial=1e-300)
+        return top / mixing if solver.null_size > 0 and top > noise else 0.0
+
+    def admit(self, groups: Array) -> None:
+        """Those of these groups that are outside the working set."""
+        groups = groups[self.rule.outside.is_outside[groups]]
+        if groups.size:
+            self.rule.outside.is_outside[groups] = False
+            self.solver.admit(groups)
+
+    def resume(self, point: Point) -> None:
+        """Continue from a solution found elsewhere."""
+        coef = np.zeros(self.work.coef.size)
+        coef[point.variables] = point.coef
+        self.admit(np.unique(self.solver.penalty.group_of(np.flatnonzero(coef))))
+        self.solver.move_to(coef[self.work.variables[: self.work.size]], point.intercept)
+        self.solver.renew_hessian()
+        self.lam = point.lam
+        if self.is_screened:
+            self.rule.outside.scanned_level = np.inf
+
+    def solve_all(self, lambdas: Array, counts_progress: bool = True) -> Points:
+        """The certified solutions at these positive lambdas, up to the limits on the model's size."""
+        recorder = Recorder(self.problem, lambdas.size)
+        self.run(np.ascontiguousarray(lambdas), lambdas.size, recorder, counts_progress)
+        self.solver.heartbeat.beat()
+        return recorder.points()
+
+    def solve_one(self, lam: float) -> Point:
+        """For a lambda that a search tries, at which no limit on the model's size applies."""
+        return self.solver.point(lam, self.solve(lam, lam))
+
+    @method
+    def run(self, lambdas: Floats, stop: int, recorder: Recorder, counts_progress: bool) -> bool:
+        """Solve the lambdas from `recorder.count` up to `stop`. False means that the path has ended."""
+        heartbeat = self.solver.heartbeat
+        for k in range(recorder.count, stop):
+            sweeps, steps = (
+                self.solver.descent.sweeps,
+                self.solver.descent.acceleration.newton_steps,
+            )
+            violation = self.solve(lambdas[k], lambdas[min(k + 1, lambdas.size - 1)])
+            recorder.add(self.solver, lambdas[k], violation)
+            recorder.add_effort(
+                self.rounds,
+                self.rule.kept.total,
+                self.rule.rescued.total,
+                self.solver.descent.sweeps - sweeps,
+                self.solver.descent.acceleration.newton_steps - steps,
+            )
+            if recorder.active_columns > self.max_active:
+                recorder.count -= 1
+                self.hit_max_active = True
+                return False
+            heartbeat.solved += counts_progress
+            heartbeat.spend(1e5 + 20.0 * self.work.groups.size)
+            if recorder.active_groups >= self.enough_groups:
+                return False
+        return True
+
+    @method
+    def solve(self, lam: float, next_lam: float) -> float:
+        """Solve at `lam` > 0, and return the worst violation over all columns.
+
+        `next_lam` lets the check of the other columns prepare the strong rule's next step.
+        """
+        solver, rule, level = self.solver, self.rule, lam * self.l1_ratio
+        next_level = min(max(next_lam, self.longest_jump * lam), lam) * self.l1_ratio
+        self.rounds = 1
+        if self.is_screened and not self.applies_rule:
+            self.admit_all()
+        if lam < self.longest_jump * self.lam and level > 0.0:
+            self.walk(lam)
+        self.step_to(lam)
+        while True:
+            inside = solver.solve(lam, self.tol)
+            slack = max(inside, min(TIE, self.tol))
+            elsewhere = rule.rescue_inside(level, slack)
+            if elsewhere <= slack and self.is_screened:
+                solver.evaluate()
+                near_level = strong_level(level, next_level)
+                elsewhere = max(
+                    elsewhere,
+                    rule.outside.violation(solver.loss.residual, level, near_level, slack),
+                )
+                if elsewhere > slack and rule.admit(level, next_level, True) == 0:
+                    return max(inside, elsewhere)
+            if elsewhere <= slack or self.rounds >= self.max_rounds:
+                return max(inside, elsewhere)
+            rule.list_candidates()
+            self.rounds += 1
+
+    @method
+    def step_to(self, lam: float) -> None:
+        """Have the strong rule name the candidates for `lam`, and admit those likely to enter."""
+        previous_level, level = max(self.lam, lam) * self.l1_ratio, lam * self.l1_ratio
+        self.rule.apply(previous_level, level if self.applies_rule else 0.0)
+        if self.is_screened:
+            if self.rule.step % _EVICTION_PERIOD == 0 and self.work.size >= self.evicts_above:
+                self.evict(previous_level)
+            self.rule.admit(previous_level, level, False)
+        self.rule.list_candidates()
+        self.lam = min(lam, self.first_lambda)
+
+    @method
+    def walk(self, lam: float) -> None:
+        """Approach a far lambda in even, uncertified steps, which keep the working set small."""
+        if self.is_screened:
+            self.expect_columns(lam)
+        start, distance = self.lam, np.log(lam / self.lam)
+        count = int(min(np.ceil(distance / np.log(self.stride)), self.max_rounds // 2))
+        for step in range(1, count):
+            self.step_to(start * np.exp(distance * step / count))
+            self.solver.solve(self.lam, _ROUGH_TOL)
+            self.rule.outside.scanned_level = np.inf if self.is_screened else -np.inf
+        self.rounds += count
+
+    @method
+    def evict(self, level: float) -> None:
+        """Drop the groups that have rested for two lambdas, well below or exactly on the threshold."""
+        work, rule, count = self.work, self.rule, 0
+        for position in range(work.count):
+            score = rule.scores[position]
+            is_idle = score < _IDLE_SCORE * level or abs(score - level) < TIE * level
+            for s in range(work.starts[position], work.starts[position + 1]):
+                is_idle &= work.earlier_coef[s] == 0.0
+            self.is_kept[position] = not is_idle
+            count += is_idle
+        if count > _LEAST_EVICTED * work.count:
+            for position in range(work.count):
+                if not self.is_kept[position]:
+                    rule.take_back(work.groups[position])
+            self.solver.keep(self.is_kept)
+
+    @in_python
+    def admit_all(self) -> None:
+        self.admit(np.flatnonzero(self.rule.outside.is_outside))
+        self.rule.outside, self.is_screened = self._nothing_outside(), False
+
+    @method
+    def expect_columns(self, lam: float) -> None:
+        """Each fetch reads much of a tall X, so fetch together the groups now above `lam`."""
+        self.target_level = lam * self.l1_ratio
+        if self.stride < self.longest_jump:
+            self.fetch_above_target()
+
+    @in_python
+    def fetch_above_target(self) -> None:
+        outside, problem = self.rule.outside, self.problem
+        scores = outside.near_scores[: outside.near_count]
+        count = min(
+            np.count_nonzero(scores > self.target_level), problem.spec.penalty_factor.size // 2
+        )
+        groups = outside.near[np.argsort(-scores)[:count]] % problem.spec.penalty_factor.size
+        problem.design.expect(np.flatnonzero(np.isin(problem.spec.group_of, groups)))

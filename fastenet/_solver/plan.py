@@ -1,0 +1,230 @@
+"""Every choice of route, each with its threshold and its reason. No choice changes an answer."""
+
+import math
+from typing import NamedTuple
+
+from .._design.protocol import Design
+from .._kernels.cholesky import Factor
+from .._penalties.protocol import Penalty
+from .inner.covariance import CovarianceModel, GramModel, SharedCovarianceModel
+from .inner.descent import Acceleration, Descent
+from .inner.gram import Gram
+from .inner.group_newton import MomentumWithNewton
+from .inner.least_squares import LeastSquares, WholeGramLeastSquares
+from .inner.momentum import Momentum
+from .inner.newton import NewtonSteps
+from .inner.proximal_newton import ProximalNewton
+from .inner.quadratic_model import QuadraticModel
+from .inner.residual import ResidualModel
+from .inner.solver import WorkingSetSolver
+from .problem import Problem, Specification
+
+# The whole Gram matrix, against screening.
+TINY_GRAM = 2e7  # multiplications: under a millisecond, which screening could not beat
+DEEP_PATH = 0.02  # last lambda over first: from here on, most columns of a tall X enter
+LONG_GRID = 10  # given lambdas: so many are taken to go deep
+
+# A Gram matrix of the working set, against residual updates.
+ALWAYS_GRAM = 600  # slots: the matrix stays in cache
+GRAM_BYTES = 24  # an entry: the matrix, its factor, and the old ones while they grow
+NEWTON_GRAM = 4  # slots for each entry of a column: Newton's few steps repay a larger matrix
+MOST_EXPECTED_SLOTS = 2500  # for which room is set aside at once
+
+# The way down to a far lambda.
+LONGEST_JUMP = 0.7  # of lambda: past this, the strong rule keeps too much
+TALL = 4  # rows a column: such a fit is well conditioned but costly to read, so it jumps farther
+FEW_COLUMNS = 32  # up to so many, squared error is solved directly, without intermediate lambdas
+LEAST_EVICTION = 64  # slots: a smaller working set costs too little to be worth trimming
+
+WORTH_HELPERS = 2e5  # entries of X: below this, no loop is long enough to share between threads
+LARGEST_FACTORIZATION = 4000  # rows: a dense one takes seconds, during which Ctrl-C must wait
+FACTORIZATION_BYTES = 40  # an entry, with LAPACK's copies
+
+
+class Route(NamedTuple):
+    whole_gram: bool
+    screens: bool  # False where every column is active anyway
+    longest_jump: float
+    stride: float
+    evicts_above: int
+
+
+def gram_limit(design: Design) -> int:
+    """The most rows of a Gram matrix that the memory budget allows."""
+    return math.isqrt(int(design.runtime.memory_budget / GRAM_BYTES))
+
+
+def assumed_depth(count: int, last: float) -> float:
+    """The last lambda over the first, for a given grid, before the first is known."""
+    return 0.0 if count >= LONG_GRID or not last else 1.0
+
+
+def wants_whole_gram(design: Design, spec: Specification, depth: float) -> bool:
+    """Whether most columns will enter, or are too few to be worth screening."""
+    n, p = design.entries_per_column, design.shape[1]
+    if not spec.family.is_quadratic or p > gram_limit(design):
+        return False
+    return n * p * p <= TINY_GRAM or (p <= n and depth <= DEEP_PATH)
+
+
+def choose_route(problem: Problem, depth: float) -> Route:
+    """`depth` is the last lambda as a share of the first."""
+    spec, design = problem.spec, problem.design
+    if design.entries_per_column * problem.p > WORTH_HELPERS:
+        design.runtime.enlist()
+    is_direct = problem.p <= min(FEW_COLUMNS, problem.n) and _takes_exact_steps(problem)
+    return Route(
+        whole_gram=wants_whole_gram(design, spec, depth),
+        screens=spec.l1_ratio > 0 and spec.screen,
+        longest_jump=0.0 if is_direct else LONGEST_JUMP,
+        stride=LONGEST_JUMP ** (3 if is_tall(problem) else 1),
+        evicts_above=int(max(LEAST_EVICTION, design.entries_per_column / 4)),
+    )
+
+
+def is_tall(problem: Problem) -> bool:
+    return problem.design.entries_per_column > TALL * problem.p
+
+
+def _takes_exact_steps(problem: Problem) -> bool:
+    spec = problem.spec
+    return spec.family.is_quadratic and problem.penalty.is_separable and spec.takes_newton_steps
+
+
+def is_wide_ridge(problem: Problem) -> bool:
+    """Whether to solve in the row space, which has only n dimensions."""
+    penalty, n, design = problem.penalty, problem.n, problem.design
+    return bool(
+        problem.spec.l1_ratio == 0
+        and problem.spec.takes_newton_steps
+        and not (penalty.is_bounded or penalty.forced.any())
+        and n < problem.usable.sum()
+        and n
+        <= min(LARGEST_FACTORIZATION, 10 * design.entries_per_column)  # else sweeps are cheaper
+        and FACTORIZATION_BYTES * n * n <= design.runtime.memory_budget
+    )
+
+
+def has_least_squares_form(problem: Problem, columns: int) -> bool:
+    """Whether a fit of so many columns without penalty can come from one factorization."""
+    spec, size = problem.spec, min(columns, problem.n)
+    is_plain = spec.family.is_quadratic and not problem.penalty.is_bounded
+    return is_plain and spec.takes_newton_steps and 0 < size <= LARGEST_FACTORIZATION
+
+
+def make_solver(problem: Problem, penalty: Penalty, whole_gram: bool = False) -> WorkingSetSolver:
+    if whole_gram:
+        return WholeGramLeastSquares(problem, penalty, _equip)
+    return (LeastSquares if problem.spec.family.is_quadratic else ProximalNewton)(
+        problem, penalty, _equip
+    )
+
+
+def _equip(solver: WorkingSetSolver) -> Descent:
+    """Start on a Gram matrix, and turn to residual updates for good once that stops paying."""
+    current: Descent | None = vars(solver).get("descent")
+    capacity = _gram_capacity(solver)
+    model: QuadraticModel
+    if current is None and capacity:
+        model = _gram_model(solver)
+    elif (
+        current is not None
+        and isinstance(current.model, GramModel)
+        and solver.work.size <= capacity
+    ):
+        current.model.capacity = capacity
+        return current
+    else:
+        model, capacity = _residual_model(solver)
+    model.capacity = capacity
+    descent = Descent(model, _acceleration(solver, model), solver.heartbeat)
+    if current is not None:  # the counts go on
+        descent.sweeps = current.sweeps
+        descent.acceleration.newton_steps = current.acceleration.newton_steps
+    return descent
+
+
+def _shared_responses(solver: WorkingSetSolver) -> int:
+    """How many responses share each row of a Gram matrix."""
+    problem = solver.problem
+    return problem.n_responses if problem.spec.family.is_quadratic else 1
+
+
+def _gram_capacity(solver: WorkingSetSolver) -> int:
+    """The most slots for which a Gram matrix pays, judged by the columns so far."""
+    problem, work, shared = solver.problem, solver.work, _shared_responses(solver)
+    if shared > 1 and solver.penalty.is_separable:  # its slots do not come column by column
+        return 0
+    rows = problem.design.entries(work.columns[: work.size]) / max(work.size, 1)
+    # Residual updates see only the Hessian's diagonal, which for a coupled loss is far from all.
+    if solver.loss.is_coupled or (solver.penalty.is_separable and problem.spec.takes_newton_steps):
+        rows *= NEWTON_GRAM * problem.n_responses
+    return int(min(max(rows, ALWAYS_GRAM / shared), gram_limit(problem.design))) * shared
+
+
+def _gram_model(solver: WorkingSetSolver) -> GramModel:
+    problem, shared = solver.problem, _shared_responses(solver)
+    most_rows = min(problem.p * problem.n_responses // shared, gram_limit(problem.design))
+    # A lasso's working set ends a little above n, and an elastic net's higher.
+    expected = min(
+        int(problem.n * (1.25 if problem.spec.l1_ratio == 1 else 2)), MOST_EXPECTED_SLOTS
+    )
+    gram = Gram(
+        solver.work,
+        solver.loss,
+        solver.columns,
+        solver.heartbeat,
+        stride=shared,
+        fits_intercept=problem.solves_intercept,
+        expected_rows=min(expected, most_rows),
+        most_rows=most_rows,
+    )
+    gram.forget_hessian()
+    return SharedCovarianceModel(gram) if shared > 1 else CovarianceModel(gram)
+
+
+def _residual_model(solver: WorkingSetSolver) -> tuple[ResidualModel, int]:
+    problem, work = solver.problem, solver.work
+    shared = (
+        problem.n_responses
+        if problem.spec.family.joins_responses and not solver.penalty.is_separable
+        else 1
+    )
+    reader = problem.design.sweep_reader(solver.columns, work.size // shared)
+    solver.evaluate()
+    solver.loss.hold_hessian()
+    model = ResidualModel(
+        work,
+        solver.loss,
+        reader,
+        fits_intercept=problem.solves_intercept,
+        is_centred=problem.is_centred,
+        is_quadratic=problem.spec.family.is_quadratic,
+    )
+    return model, work.coef.size if reader.capacity >= problem.p else reader.capacity * shared
+
+
+def _acceleration(solver: WorkingSetSolver, model: QuadraticModel) -> Acceleration:
+    problem = solver.problem
+    if not (problem.spec.takes_newton_steps and isinstance(model, GramModel)):
+        return Momentum(model, 1.0 if problem.spec.accelerate else 0.0)
+    if not (solver.penalty.is_separable and isinstance(model, CovarianceModel)):
+        return MomentumWithNewton(model, solver.face, gram_limit(problem.design))
+    factor = Factor(model.gram.most_rows, model.gram.expected_rows, solver.columns.team)
+    return NewtonSteps(
+        model, factor, solver.face, solver.heartbeat, problem.spec.family.is_quadratic
+    )
+
+
+def describe(solver: WorkingSetSolver) -> str:
+    """The route that a path has ended on, in words."""
+    model, acceleration = solver.model, solver.descent.acceleration
+    if isinstance(solver, WholeGramLeastSquares):
+        updates = "covariance updates on the Gram matrix of all columns"
+    elif isinstance(model, GramModel):
+        updates = "covariance updates on the Gram matrix of the working set"
+    else:
+        updates = "covariance updates, and residual updates once a Gram matrix stopped paying"
+    steps = {NewtonSteps: "Newton steps", MomentumWithNewton: "momentum and Newton steps"}
+    outer = ", on successive quadratic models of the loss" * isinstance(solver, ProximalNewton)
+    return f"coordinate descent with {steps.get(type(acceleration), 'momentum')}: {updates}{outer}"

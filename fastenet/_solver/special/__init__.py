@@ -1,0 +1,1 @@
+"""Fits and quantities that are no walk down a grid of lambdas."""
