@@ -13,7 +13,6 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -23,94 +22,13 @@ import fastenet as fe
 HERE = Path(__file__).parent
 sys.path.insert(0, str(HERE.parent / "asv_bench"))
 from benchmarks import problems  # noqa: E402
+from benchmarks.cases import BREADTH, PEERS, SUITES  # noqa: E402
 
-PEERS = "glmnet", "adelie", "scikit-learn", "celer", "skglm"
-WIDE = 500, 20_000, "AR 0.5"
-
-
-class Case(NamedTuple):
-    source: str | tuple
-    note: str = ""
-    l1_ratio: float = 1.0
-    family: str = "gaussian"
-    peers: tuple = PEERS[:2]
-    call: str = "path"
-    group_size: int = 1
-    options: tuple = ()
-    thresh: float = 1e-7
+CD = '`solver="cd"`'
 
 
-SUITES = {
-    "dense": [
-        Case(source, l1_ratio=l1_ratio, peers=PEERS)
-        for source, l1_ratio in [
-            ("gasoline", 1),
-            ("leukemia", 1),
-            ("leukemia", 0.5),
-            ("wheat", 1),
-            ("mice", 1),
-            ((500, 20_000, "equi 0.5"), 1),
-            ((500, 20_000, "AR 0.9"), 0.5),
-            (WIDE, 0.1),
-            ((1000, 100_000, "AR 0.5"), 1),
-            ((50_000, 500, "equi 0.5"), 1),
-        ]
-    ],
-    "sparse": [
-        Case("packages"),
-        Case(
-            "packages",
-            "tol 1e-3, glmnet at thresh 1e-11",
-            peers=PEERS[:1],
-            options=(("tol", 1e-3),),
-            thresh=1e-11,
-        ),
-    ],
-    "workflow": [
-        Case(WIDE, "10-fold CV", peers=PEERS[:1], call="cv"),
-        Case(
-            WIDE, "10-fold CV, one thread", peers=PEERS[:1], call="cv", options=(("n_threads", 1),)
-        ),
-        Case(WIDE, "refit", peers=PEERS[:1], call="refit", options=(("refit", True),)),
-        Case(WIDE, "one small lambda", call="single"),
-        Case(WIDE, "ridge", l1_ratio=0),
-        Case(WIDE, l1_ratio=0.01),
-        Case((2000, 2000, "AR 0.5")),
-    ],
-    "families": [
-        *(Case(WIDE, family=family) for family in ("binomial", "poisson", "cox")),
-        *(Case(WIDE, family=family, peers=PEERS[:1]) for family in ("multinomial", "gamma")),
-        *(
-            Case(source, family="binomial")
-            for source in (
-                "leukemia",
-                "mice",
-                (100, 20, "AR 0.5"),
-                (20_000, 200, "AR 0.5"),
-                "packages",
-            )
-        ),
-    ],
-    "groups": [
-        Case((20_000, 200, "AR 0.5"), "groups of 5", peers=PEERS[1:2], group_size=5),
-        *(Case(WIDE, f"groups of {size}", peers=PEERS[1:2], group_size=size) for size in (5, 50)),
-        Case(
-            WIDE, "groups of 5, adelie at tol 1e-14", peers=PEERS[1:2], group_size=5, thresh=1e-14
-        ),
-        Case(WIDE, family="multigaussian"),
-    ],
-}
-
-
-def time_fastenet(case, X, y):
-    options = {
-        "l1_ratio": case.l1_ratio,
-        "family": case.family,
-        "progress": False,
-        **dict(case.options),
-    }
-    if case.group_size > 1:
-        options["groups"] = np.arange(X.shape[1]) // case.group_size
+def time_fastenet(case, X, y, **options):
+    options |= case.fit_options(X.shape[1]) | {"progress": False}
     path = fe.fit_path(X, y, **options)
     call = {
         "cv": lambda: (
@@ -165,25 +83,17 @@ def installed_peers(arguments):
     return commands
 
 
-def measure(case, arguments, commands):
-    if isinstance(case.source, str):
-        X, y = problems.real(arguments.data, case.source, case.family)
-    else:
-        X, y = problems.synthetic(*case.source, case.family, arguments.seed)
-    seconds, path = time_fastenet(case, X, y)
+def measure(case, arguments, commands, with_cd):
+    X, y = case.data(arguments.data, arguments.seed)
     Z, scale = problems.standardized(X)
-    settings = case.l1_ratio, case.family, case.group_size
-    coef = path.coef.toarray().reshape(len(path), -1, X.shape[1])
-    intercept = path.intercept.reshape(len(path), -1) + (
-        0 if sparse.issparse(X) else coef @ X.mean(axis=0, dtype=float)
-    )
-    ours = coef * scale
-    results = {
-        "fastenet": {
-            "seconds": seconds,
-            "violation": problems.violation(Z, y, path.lambdas, ours, intercept, *settings),
-        }
-    }
+    settings, results = (case.l1_ratio, case.family, case.group_size), {}
+    for name, options in [("fastenet", {})] + [(CD, {"solver": "cd"})] * with_cd:
+        seconds, path = time_fastenet(case, X, y, **options)
+        coef = path.coef.toarray().reshape(len(path), -1, X.shape[1])
+        shift = 0 if sparse.issparse(X) else coef @ X.mean(axis=0, dtype=float)
+        ours, intercept = coef * scale, path.intercept.reshape(len(path), -1) + shift
+        worst = problems.violation(Z, y, path.lambdas, ours, intercept, *settings)
+        results[name] = {"seconds": seconds, "violation": worst}
     with tempfile.TemporaryDirectory() as name:
         folder, fastest = Path(name), 100.0
         write_problem(folder, case, Z, y, path.lambdas)
@@ -207,25 +117,18 @@ def measure(case, arguments, commands):
             if case.thresh < 1e-7:
                 results[peer]["difference"] = np.abs(coef - ours[: len(coef)]).max()
             fastest = min(fastest, answer[0])
-    name = case.source if isinstance(case.source, str) else case.source[2]
-    notes = [
-        case.family != "gaussian" and case.family,
-        0 < case.l1_ratio < 1 and f"l1_ratio {case.l1_ratio}",
-        case.note,
-    ]
-    return {
-        "problem": ", ".join(filter(None, [f"{name} {X.shape[0]:,} x {X.shape[1]:,}", *notes])),
-        "results": results,
-    }
+    return {"problem": case.describe(X.shape), "results": results}
 
 
-def lead(row):
+def lead(row, ours="fastenet"):
     peers = [
-        each["seconds"]
-        for name, each in row["results"].items()
-        if name != "fastenet" and "seconds" in each
+        each.get("seconds", math.inf) for name, each in row["results"].items() if name in PEERS
     ]
-    return min(peers, default=math.nan) / row["results"]["fastenet"]["seconds"]
+    return min(peers, default=math.nan) / row["results"][ours]["seconds"]
+
+
+def mean_lead(rows, ours="fastenet"):
+    return np.exp(np.log([lead(row, ours) for row in rows]).mean())
 
 
 def cell(result):
@@ -240,7 +143,9 @@ def cell(result):
 
 
 def markdown(suite, rows):
-    solvers = [each for each in ("fastenet", *PEERS) if any(each in row["results"] for row in rows)]
+    solvers = [
+        each for each in ("fastenet", CD, *PEERS) if any(each in row["results"] for row in rows)
+    ]
     lines = [["problem", *solvers, "lead"], ["---"] * (len(solvers) + 2)]
     lines += [
         [
@@ -251,26 +156,31 @@ def markdown(suite, rows):
         for row in rows
     ]
     text = "\n".join(f"| {' | '.join(line)} |" for line in lines)
-    if suite == "dense":
-        mean = np.exp(np.log(list(map(lead, rows))).mean())
-        text += f"\n\nGeometric mean of the leads: **{mean:.1f}x**."
+    if suite in ("dense", *BREADTH):
+        text += f"\n\nGeometric mean of the leads: **{mean_lead(rows):.1f}x**."
+    if CD in solvers:
+        text += f" With {CD} it is {mean_lead(rows, CD):.1f}x."
     return text
 
 
-def chart(rows, file):
+def chart(tables, file):
     from matplotlib import pyplot
 
-    figure, ax = pyplot.subplots(figsize=(8, 3.8), layout="constrained")
-    bars = ax.barh([row["problem"] for row in rows], list(map(lead, rows)))
-    ax.bar_label(bars, fmt="%.1fx", padding=3)
+    figure, ax = pyplot.subplots(figsize=(9, 9), layout="constrained")
+    start = 0
+    for suite, rows in tables.items():
+        places, leads = start + np.arange(len(rows)), np.array(list(map(lead, rows)))
+        bars = ax.barh(places, leads - 1, left=1, label=f"{suite}: {mean_lead(rows):.1f}x")
+        ax.bar_label(bars, [f"{each:.2g}x" for each in leads], padding=3, fontsize="small")
+        start += len(rows)
+    names = [row["problem"] for rows in tables.values() for row in rows]
+    ax.set_yticks(range(start), names, fontsize="small")
     ax.axvline(1, color="0.2", linewidth=1)
-    ax.yaxis.set_inverted(True)
-    ax.margins(x=0.1)
-    ax.set(
-        xlabel="times faster than the fastest peer at its defaults",
-        title="A certified 100-lambda path",
-    )
-    figure.savefig(file, dpi=100)
+    ax.set(xscale="log", xlim=(0.1, 50), ylim=(start, -1), title="A certified 100-lambda path")
+    ax.set_xticks([0.1, 0.3, 1, 3, 10, 30], ["0.1", "0.3", "1", "3", "10", "30"])
+    ax.set_xlabel("times faster than the fastest peer at its defaults; under 1 is a loss")
+    ax.legend(title="geometric mean", loc="upper left")
+    figure.savefig(file, dpi=90)
 
 
 def replace_section(page, name, text):
@@ -292,18 +202,21 @@ def main():
         "--docs", type=Path, help="the docs folder, to rewrite its tables and chart"
     )
     arguments = parser.parse_args()
-    commands = installed_peers(arguments)
+    commands, tables = installed_peers(arguments), {}
     for suite in arguments.suites:
-        rows = []
+        rows = tables[suite] = []
         for case in SUITES[suite]:
-            if arguments.data or not isinstance(case.source, str):
-                rows.append(measure(case, arguments, commands))
+            if arguments.data or not case.needs_real_data:
+                rows.append(measure(case, arguments, commands, with_cd=suite == "dense"))
                 print(json.dumps(rows[-1]), file=sys.stderr, flush=True)
         print(f"\n## {suite}\n\n{markdown(suite, rows)}", flush=True)
         if arguments.docs and rows:
             replace_section(arguments.docs / "benchmarks.md", suite, markdown(suite, rows))
-            if suite == "dense":
-                chart(rows, arguments.docs / "images/speed.png")
+    if arguments.docs and tables.keys() >= {"dense", *BREADTH}:
+        chart(
+            {name: tables[name] for name in ("dense", *BREADTH)},
+            arguments.docs / "images/speed.png",
+        )
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 from scipy.signal import lfilter
-from scipy.special import expit, softmax
+from scipy.special import expit, ndtri, softmax
 
 
 def design(n, p, correlation, rng):
@@ -52,6 +52,33 @@ def synthetic(n, p, correlation="AR 0.5", family="gaussian", seed=0, responses=4
     return X, response(X, family, rng, responses)
 
 
+def with_ties(y):
+    """Survival times on a grid of about 50 values."""
+    return np.column_stack((np.ceil(15 * y[:, 0] / y[:, 0].mean()), y[:, 1]))
+
+
+def factors(n, seed=0):
+    """Six sparse factors with 300 skewed levels in all, and claim counts."""
+    rng, blocks = np.random.default_rng(seed), []
+    for levels in (5, 10, 25, 40, 70, 150):
+        shares = 1 / np.arange(1, levels + 1)
+        codes = rng.choice(levels, n, p=shares / shares.sum())
+        blocks.append(sparse.csr_array((np.ones(n), (np.arange(n), codes)), (n, levels)))
+    X = sparse.hstack(blocks, format="csr")
+    effects = 0.3 * rng.standard_normal(300) * (rng.random(300) < 0.3)
+    return X, 1.0 * rng.poisson(np.exp(X @ effects - 1))
+
+
+def genotypes(n, p, seed=0):
+    """int8 dosages from two haplotypes in linkage, and a trait with 300 effects."""
+    rng = np.random.default_rng(seed)
+    cuts = ndtri(rng.uniform(0.05, 0.5, p))
+    X = sum((design(n, p, "AR 0.9", rng) < cuts).astype(np.int8) for _ in range(2))
+    signal = X[:, rng.choice(p, min(300, p), replace=False)] @ rng.standard_normal(min(300, p))
+    y = signal / signal.std() + rng.standard_normal(n)
+    return X, y / y.std()
+
+
 def real(folder, name, family="gaussian"):
     """From `folder`/`name`.npz, which holds `X` or the parts of a CSC matrix, `y` and `label`."""
     file = np.load(Path(folder) / f"{name}.npz")
@@ -59,6 +86,8 @@ def real(folder, name, family="gaussian"):
         X = np.ascontiguousarray(file["X"])
     else:
         X = sparse.csc_array((file["data"], file["indices"], file["indptr"]), shape=file["shape"])
+    if family == "multinomial":
+        return X, np.digitize(file["y"], np.quantile(file["y"], [0.2, 0.4, 0.6, 0.8]))
     if family == "binomial":
         return X, 1.0 * (file["label"] if "label" in file else file["y"] > np.median(file["y"]))
     return X, file["y"] / file["y"].std()
@@ -78,14 +107,24 @@ def standardized(X):
     return X, scale
 
 
+def _efron_residual(time, event, eta):
+    _, tie = np.unique(time, return_inverse=True)
+    risk, failures = np.exp(eta - eta.max()), np.sort(tie[event > 0])
+    at_risk, failing = np.cumsum(np.bincount(tie, risk)[::-1])[::-1], np.bincount(tie, risk * event)
+    fraction = (np.arange(failures.size) - failures.searchsorted(failures)) / np.bincount(failures)[
+        failures
+    ]
+    inverse = 1 / (at_risk[failures] - fraction * failing[failures])
+    hazard, spared = (
+        np.bincount(failures, each, at_risk.size) for each in (inverse, fraction * inverse)
+    )
+    return event - risk * (np.cumsum(hazard)[tie] - event * spared[tie])
+
+
 def _residual(family, y, eta):
     """Minus n times the loss's gradient in `eta`, of shape (L, K, n)."""
-    if family == "cox":  # without ties
-        order = np.argsort(y[:, 0])
-        risk, event, out = np.exp(eta[..., order]), y[order, 1], np.empty(eta.shape)
-        at_risk = np.cumsum(risk[..., ::-1], axis=2)[..., ::-1]
-        out[..., order] = event - risk * np.cumsum(event / at_risk, axis=2)
-        return out
+    if family == "cox":
+        return np.array([[_efron_residual(*y.T, each[0])] for each in eta])
     if family == "multinomial":
         return np.eye(eta.shape[1])[y].T - softmax(eta, axis=1)
     if family == "gamma":

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._kernels.memory import padded
 from .._runtime.runtime import Runtime
 from .._typing import Array
 from .columns import Columns, Estimator, ExactEstimator, Scaling
@@ -62,10 +63,11 @@ class Design(ABC):
     def sweep_reader(self, columns: Columns, count: int) -> SweepReader:
         """For residual updates on at least `count` columns."""
 
-    @abstractmethod
     def gram(self, indices: Array, scaling: Scaling, weights: Array, y: Array) -> Array:
         """The weighted Gram matrix of these columns and then the rows of `y`, in the top left
         corner of zeros of a `padded` size."""
+        rows = np.vstack((self.band(indices, scaling), y))
+        return np.pad((rows * weights) @ rows.T, (0, padded(len(rows)) - len(rows)))
 
     def band(self, indices: Array, scaling: Scaling) -> Array:
         """Z[:, indices].T as a float64 array, for columns that are read once and not kept."""

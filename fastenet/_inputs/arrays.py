@@ -39,18 +39,19 @@ def require_unique(names: Any, problem: str) -> None:
         raise ValueError(f"{problem} {Counter(names).most_common(1)[0][0]!r}")
 
 
-def _without_dictionaries(values: Any) -> Any:
+def without_dictionaries(values: Any) -> Any:
     """Arrow's conversion to NumPy puts some level in the place of a dictionary's null."""
+    if not type(values).__module__.startswith("pyarrow"):
+        return values
     if hasattr(values, "column_names"):
-        columns = [_without_dictionaries(each) for each in values.columns]
+        columns = [without_dictionaries(each) for each in values.columns]
         return type(values).from_arrays(columns, values.column_names)
     kind = getattr(values, "type", None)
     return values.cast(kind.value_type) if hasattr(kind, "index_type") else values  # type: ignore[union-attr]
 
 
 def as_array(values: Any, name: str) -> Array:
-    if type(values).__module__.startswith("pyarrow"):
-        values = _without_dictionaries(values)
+    values = without_dictionaries(values)
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         raise ValueError(
             f"{name} has a masked entry at {_place(_first(np.ma.getmaskarray(values)))}"
@@ -96,7 +97,7 @@ def resolution(dtype: np.dtype[Any]) -> float:
     """
     if dtype.kind != "f":
         return 0.0
-    roundings = {2: 0.25, 4: 2.0}.get(dtype.itemsize, 8.0)
+    roundings = {2: 0.25, 4: 4.0}.get(dtype.itemsize, 8.0)
     return roundings * max(float(np.finfo(dtype).eps), float(np.finfo(float).eps))
 
 

@@ -13,7 +13,8 @@ from .labels import as_names
 class Encoding:
     """A frame's column names, and the levels of the categorical ones.
 
-    `categories` is the option of that name. `weightless` has, by column, the places of the levels
+    `categories` is the option of that name, or "every" if even two levels have an indicator each,
+    as without an intercept. `weightless` has, by column, the places of the levels
     that occurred only in rows without weight, of which the fit knows nothing.
     """
 
@@ -24,7 +25,10 @@ class Encoding:
 
     def _first_coded(self, name: str) -> int:
         """The first level of a column that has an indicator."""
-        return int(self.categories == "reference" or len(self.levels[name]) < 3)
+        return int(
+            self.categories == "reference"
+            or (self.categories == "all" and len(self.levels[name]) < 3)
+        )
 
     @cached_property
     def widths(self) -> Array:

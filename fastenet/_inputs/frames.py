@@ -125,6 +125,11 @@ def _from_sparse_columns(frame: Any) -> sparse.csc_array:
     return sparse.csc_array((values, rows, starts), shape=frame.shape)
 
 
+def column_resolutions(X: Any) -> Array:
+    frame = _Frame(X)
+    return frame.resolutions(list(range(len(frame.names))))
+
+
 def encode_to_fit(X: Any, categories: str) -> Encoded:
     frame = _Frame(X)
     places = list(range(len(frame.names)))

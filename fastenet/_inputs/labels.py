@@ -107,7 +107,8 @@ def _meaning(label: Any) -> Hashable:
             if decimal.Decimal(text).is_finite():
                 return decimal.Decimal(text)
     with contextlib.suppress(ValueError):
-        return datetime.datetime.fromisoformat(text)
+        moment = datetime.datetime.fromisoformat(text)  # NumPy keeps one with a zone as UTC
+        return moment.replace(tzinfo=None) - (moment.utcoffset() or datetime.timedelta())
     return text
 
 

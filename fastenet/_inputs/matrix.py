@@ -89,7 +89,7 @@ def _is_dask_series(values: Any) -> bool:
 
 def read_matrix(X: Any, runtime: Runtime, categories: str = "all") -> Matrix:
     """X for a fit. Values are not yet checked: the fit finds bad ones in its first pass."""
-    X = _eager(X)
+    X = require_eager(X)
     if arrays.is_frame(X):
         return _from_frame(X, encode_to_fit(X, categories), runtime)
     return Matrix(*_stored(X, runtime))
@@ -97,16 +97,17 @@ def read_matrix(X: Any, runtime: Runtime, categories: str = "all") -> Matrix:
 
 def read_new_matrix(X: Any, runtime: Runtime, fitted: Encoding | None) -> Matrix:
     """X for a model that was fitted with this encoding, or on an array."""
-    X = _eager(X)
+    X = require_eager(X)
     if not arrays.is_frame(X):
-        if fitted is not None and hasattr(X, "coords"):
+        first = X[0] if isinstance(X, list | tuple) and X else X
+        if fitted is not None and (nw.dependencies.is_into_series(first) or hasattr(X, "coords")):
             raise TypeError(f"X is a {type(X).__name__}, whose labels are not read; pass a frame")
         return Matrix(*_stored(X, runtime))
     fitted = fitted or Encoding(tuple(map(str, arrays.column_names(X))), {}, "all")
     return _from_frame(X, encode_as_fitted(X, fitted), runtime)
 
 
-def _eager(X: Any) -> Any:
+def require_eager(X: Any) -> Any:
     """Refuse the tables whose names would be lost in a conversion to NumPy."""
     if isinstance(X, np.ndarray):
         return X

@@ -24,8 +24,6 @@ from .options import choice, flag, integer, number, refuse, with_defaults
 from .per_column import read_bounds, read_penalty
 from .response import read_offset, read_response, read_weights
 
-_CODINGS = "all", "reference"
-
 
 @dataclass(frozen=True)
 class Request:
@@ -130,7 +128,9 @@ def read_request(X: Any, y: Any, given: Mapping[str, Any]) -> Request:
         choice(options["progress"], "progress", ("auto", True, False)),
     )
     family = find_family(options["family"], options["ties"])
-    matrix = read_matrix(X, runtime, choice(options["categories"], "categories", _CODINGS))
+    coding = choice(options["categories"], "categories", ("all", "reference"))
+    has_baseline = flag(options["fit_intercept"], "fit_intercept") or family.ignores_shift
+    matrix = read_matrix(X, runtime, "every" if coding == "all" and not has_baseline else coding)
     if matrix.encoding is None:
         refuse(options, ["categories"], "unless X is a data frame")
     matrix = matrix.indexed_by(

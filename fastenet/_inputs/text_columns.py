@@ -6,29 +6,24 @@ import numpy as np
 
 from .labels import Labels, as_names
 
-_MISSING_MARKS = {"", "-", "--", ".", "?", "na", "n/a", "n.a.", "#n/a", "#n/a!", "#na", "<na>"} | {
-    "nan",
-    "nat",
-    "nil",
-    "none",
-    "null",
-    "missing",
-    "unknown",
-    "\\n",
-}
+# As people, databases and spreadsheets write them.
+_MISSING_MARK = re.compile(
+    r"|-+|\.|\?+|n\.?/?a\.?|<na>|na[nt]|nil|none|null|missing|unknown|\\n|#n/?a|#[a-z/0]+[!?]"
+)
 # With a sign, a currency, separators of thousands or decimals, an exponent or a per cent sign.
 _NUMBER = re.compile(
-    r"[-+\u2212]?[$€£¥]? ?(\d+([., '\xa0\u202f]\d{3})*([.,]\d*)?|[.,]\d+|inf)(e[-+]?\d+)? ?[%$€£]?"
+    r"[-+\u2212(]?[$€£¥]? ?(\d+([., '\xa0\u202f]\d{3})*([.,]\d*)?|[.,]\d+|inf)(e[-+]?\d+)? ?[%$€£]?\)?"
 )
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = (
     r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{4}[-/]\d\d|\d\d?/\d{4}"
     rf"|(\d\d?[-/. ]*)?{_MONTH}[-/ ]*(\d\d?,? )?\d{{2,4}}"
 )
-_DATE = re.compile(rf"({_DAY})([t ,]+\d\d?:\d\d.*)?")
+_DATE = re.compile(rf"([a-z]{{3,9}},? )?({_DAY})([t ,:]+\d\d?:\d\d.*)?")
 
 _FEW_LEVELS = 10  # so few are a category, unless they are all numbers
 _MANY_LEVELS = 30  # more than the chromosomes, which are mostly numbers too
+_MANY_DATES = 24  # more than the months of two years
 _STRAY_ROWS = 0.01  # between those two, words in so small a share of the rows are stray cells
 _IDENTIFIER = 0.9  # distinct values a row
 
@@ -45,7 +40,7 @@ def require_category(labels: Labels, name: str) -> None:
         )
 
     plain = [text.strip().casefold() for text in texts]
-    is_mark = np.array([each in _MISSING_MARKS for each in plain])
+    is_mark = np.array([_MISSING_MARK.fullmatch(each) is not None for each in plain])
     is_number = np.array([_NUMBER.fullmatch(each) is not None for each in plain])
     is_word = ~is_number & ~is_mark
     is_stray = np.count_nonzero(is_word[labels.codes]) <= max(_STRAY_ROWS * n, 1)
@@ -56,7 +51,7 @@ def require_category(labels: Labels, name: str) -> None:
         raise refuse("holds numbers as text", example, "Mend such cells, and convert it to numbers")
     if count > _FEW_LEVELS:
         is_date = np.array([_DATE.fullmatch(each) is not None for each in plain])
-        if count > _MANY_LEVELS and (is_date | is_number).mean() > 0.5:
+        if count > _MANY_DATES and is_date.any() and (is_date | is_number).mean() > 0.5:
             raise refuse("holds dates as text", is_date, "Convert it to a number, such as days")
         if count > _IDENTIFIER * n:
             problem = f"has {count:,} different values in {n:,} rows, like an identifier"

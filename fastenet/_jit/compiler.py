@@ -2,6 +2,9 @@
 
 import contextlib
 import gc
+import os
+import sys
+import threading
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, cast
 
@@ -40,10 +43,23 @@ _FLAGS: dict[str, Any] = {
 }
 
 
+# A child that is forked while another thread compiles would wait for Numba's lock for ever.
+_fork_lock = threading.RLock()
+if sys.platform != "win32":
+    os.register_at_fork(
+        before=_fork_lock.acquire,
+        after_in_parent=_fork_lock.release,
+        after_in_child=_fork_lock.release,
+    )
+
+
 @contextlib.contextmanager
-def _jit_enabled() -> Iterator[None]:
-    """NUMBA_DISABLE_JIT is for debugging one's own code. Our kernels have no interpreted form."""
-    with numba.core.compiler_lock.global_compiler_lock:
+def compiling() -> Iterator[None]:
+    """Hold Numba's compiler lock, with compiling switched on.
+
+    NUMBA_DISABLE_JIT is for debugging one's own code. Our kernels have no interpreted form.
+    """
+    with _fork_lock, numba.core.compiler_lock.global_compiler_lock:
         was_disabled, numba.config.DISABLE_JIT = numba.config.DISABLE_JIT, 0
         try:
             yield
@@ -63,16 +79,16 @@ def _without_collection() -> Iterator[None]:
             gc.enable()
 
 
-@_jit_enabled()
+@compiling()
 def kernel(function: Function) -> Function:
     """Compile an entry point: callable from Python, cached on disk, and free of the GIL."""
     compiled = numba.njit(nogil=True, **_FLAGS)(function)
-    compiled.compile = _jit_enabled()(_without_collection()(compiled.compile))
+    compiled.compile = compiling()(_without_collection()(compiled.compile))
     enable_cache(compiled)
     return cast(Function, compiled)
 
 
-@_jit_enabled()
+@compiling()
 def helper(function: Function, forceinline: bool = False) -> Function:
     """Compile a function that only kernels call."""
     return cast(
@@ -80,7 +96,7 @@ def helper(function: Function, forceinline: bool = False) -> Function:
     )
 
 
-@_jit_enabled()
+@compiling()
 def inlined(function: Function) -> Function:
     """A helper for an inner loop, or with one caller, which would otherwise optimize it again."""
     return cast(Function, numba.njit(inline="always")(function))

@@ -4,6 +4,7 @@ In a kernel the object is a pointer to a block of 8-byte words: the address of i
 the Python object itself, and then one word a field. See `objects.py` for the Python side.
 """
 
+import functools
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
@@ -12,6 +13,8 @@ from numba import extending, types
 from numba.core import cgutils
 from numba.core.typeconv import Conversion
 from numba.core.typing import signature, templates
+
+from . import compiler
 
 TABLE_WORD, SELF_WORD, FIRST_FIELD_WORD = 0, 1, 2
 _WORD = ir.IntType(64)
@@ -33,9 +36,18 @@ class Call(Enum):
 
 class Method(NamedTuple):
     call: Call
-    dispatcher: Any = None
+    function: Any
     signature: Any = None  # without `self`; None for an inlined method, which takes any types
     place: int = -1  # in the table
+
+    @property
+    def dispatcher(self) -> Any:
+        return _dispatcher(self.function, self.call)
+
+
+@functools.cache  # most are never needed, and making all would slow the import
+def _dispatcher(function: Any, call: Call) -> Any:
+    return compiler.helper(function, True) if call is Call.INLINED else compiler.kernel(function)
 
 
 class ObjectType(types.Type):

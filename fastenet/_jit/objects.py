@@ -16,11 +16,21 @@ Kernels may assign to `int`, `float` and `bool` fields, which start at zero. Onl
 arrays and to other objects. Attributes with any other annotation exist in Python alone.
 """
 
-import ctypes
+import array
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Annotated, Any, ClassVar, TypeAlias, TypeVar, cast, get_args, get_origin
+from typing import (
+    Annotated,
+    Any,
+    ClassVar,
+    NoReturn,
+    TypeAlias,
+    TypeVar,
+    cast,
+    get_args,
+    get_origin,
+)
 
 import numba
 import numpy as np
@@ -65,10 +75,9 @@ def _numba_type(annotation: Any) -> Any:
     return _SCALARS.get(annotation)
 
 
-def _require_array(value: Array, kind: Any, name: str) -> None:
-    """Compiled code would misread any other."""
-    if _array_type(value.dtype, value.ndim) is not kind or not value.flags.c_contiguous:
-        raise TypeError(f"{name} must be {kind}; got {numba.typeof(value)}")
+def _refuse_array(value: Array, kind: Any, name: str) -> NoReturn:
+    """Compiled code would misread it."""
+    raise TypeError(f"{name} must be {kind}; got {numba.typeof(value)}")
 
 
 @functools.cache
@@ -89,22 +98,44 @@ class _Scalar:
         view[self.word] = self.kind(value)
 
 
-class _Reference:
-    """An array or an object. With no `__get__`, Python reads it straight from the instance."""
+# The three below have no `__get__`, so Python reads such a field straight from the instance.
 
+
+class _Array:
     def __init__(self, name: str, field: Field) -> None:
-        self.name, self.field = name, field
+        self.name, self.word, self.kind = name, field.word, field.type
+        self.dtype, self.ndim = np.dtype(str(field.type.dtype)), field.type.ndim
+
+    def __set__(self, instance: Any, value: Array) -> None:
+        if value.dtype != self.dtype or value.ndim != self.ndim or not value.flags.c_contiguous:
+            _refuse_array(value, self.kind, self.name)
+        instance._words[self.word], instance.__dict__[self.name] = id(value), value
+
+
+class _Object:
+    def __init__(self, name: str, field: Field) -> None:
+        self.name, self.word = name, field.word
+
+    def __set__(self, instance: Any, value: "Compiled") -> None:
+        instance._words[self.word], instance.__dict__[self.name] = value._address, value
+
+
+class _Specialized(_Object):
+    """The last such field to be set settles the object's exact type."""
 
     def __set__(self, instance: Any, value: Any) -> None:
-        kind, is_array = self.field.type, isinstance(value, np.ndarray)
-        if kind is None:
-            found = _array_type(value.dtype, value.ndim) if is_array else value._numba_type_
-            kind = instance._specialized.setdefault(self.name, found)
-            assert found is kind, f"{self.name} cannot change its type"
-        if is_array:
-            _require_array(value, kind, self.name)
-        instance._words[self.field.word] = id(value) if is_array else value._address
-        instance.__dict__[self.name] = value
+        if isinstance(value, Compiled):
+            kind, word = value._table.type, value._address
+        else:
+            kind, word = _array_type(value.dtype, value.ndim), id(value)
+            if not value.flags.c_contiguous:
+                _refuse_array(value, kind, self.name)
+        known = instance._specialized
+        if self.name not in known:
+            known[self.name] = kind
+            instance._settle_type()
+        assert known[self.name] is kind, f"{self.name} cannot change its type"
+        instance._words[self.word], instance.__dict__[self.name] = word, value
 
 
 class _Table:
@@ -113,10 +144,11 @@ class _Table:
     def __init__(self, cls: type["Compiled"], specialized: tuple[tuple[str, Any], ...]) -> None:
         self.type = ObjectType(cls, specialized)
         self.methods = {m.place: m for m in cls._methods.values() if m.place >= 0}
-        self.addresses = (ctypes.c_int64 * len(self.methods))()
-        self.address = ctypes.addressof(self.addresses)
+        self.addresses = array.array("q", bytes(8 * len(self.methods) + 8))
+        self.address = self.addresses.buffer_info()[0]
         self.entries: list[Any] = [None] * len(self.methods)
 
+    @compiler.compiling()
     def compile(self, place: int) -> Any:
         method = self.methods[place]
         arguments = self.type, *method.signature.args
@@ -134,6 +166,9 @@ _tables: dict[Any, _Table] = {}
 class Compiled:
     _fields: ClassVar[dict[str, Field]] = {}
     _methods: ClassVar[dict[str, Method]] = {}
+    _n_specialized: ClassVar[int]
+    _address: int
+    _table: _Table
     _words: Any
     _reals: Any
     _specialized: dict[str, Any]
@@ -142,6 +177,7 @@ class Compiled:
         cls._fields, cls._methods = dict(cls._fields), dict(cls._methods)
         for name, annotation in inspect.get_annotations(cls).items():
             cls._declare_field(name, annotation)
+        cls._n_specialized = sum(field.type is None for field in cls._fields.values())
         for name, function in list(vars(cls).items()):
             if hasattr(function, "call_kind"):
                 cls._declare_method(name, function)
@@ -157,43 +193,44 @@ class Compiled:
                 else FIRST_FIELD_WORD + len(cls._fields)
             )
             cls._fields[name] = field = Field(word, kind, "replaceable" not in notes)
-            is_scalar = annotation in (int, float, bool)
-            setattr(cls, name, _Scalar(word, annotation) if is_scalar else _Reference(name, field))
+            if annotation in (int, float, bool):
+                setattr(cls, name, _Scalar(word, annotation))
+            else:
+                holder = _Array if isinstance(kind, types.Array) else _Object
+                setattr(cls, name, (holder if kind else _Specialized)(name, field))
 
     @classmethod
     def _declare_method(cls, name: str, function: Any) -> None:
         register_method_name(name)
         if function.call_kind is Call.INLINED:
-            cls._methods[name] = Method(Call.INLINED, compiler.helper(function, forceinline=True))
+            cls._methods[name] = Method(Call.INLINED, function)
             return
         *arguments, result = map(_numba_type, inspect.get_annotations(function).values())
         if function.call_kind is Call.IN_PYTHON:
             assert result == types.none and set(arguments) <= {types.int64}, name
-            cls._methods[name] = Method(Call.IN_PYTHON, None, result(*arguments))
+            cls._methods[name] = Method(Call.IN_PYTHON, function, result(*arguments))
             return
         overridden = cls._methods.get(name)
         assert overridden is None or overridden.signature == result(*arguments), name
         place = overridden.place if overridden else sum(m.place >= 0 for m in cls._methods.values())
-        dispatcher = compiler.kernel(function)
-        cls._methods[name] = Method(Call.THROUGH_TABLE, dispatcher, result(*arguments), place)
+        cls._methods[name] = Method(Call.THROUGH_TABLE, function, result(*arguments), place)
         setattr(cls, name, _entry(function, place, arguments))
 
     def __new__(cls, *_: Any, **__: Any) -> Any:
         self = super().__new__(cls)
-        block = memoryview(bytearray(8 * (FIRST_FIELD_WORD + len(cls._fields))))
-        self._words, self._reals, self._specialized = block.cast("q"), block.cast("d"), {}
+        self._words = words = array.array("q", bytes(8 * (FIRST_FIELD_WORD + len(cls._fields))))
+        self._reals, self._specialized = memoryview(words).cast("B").cast("d"), {}
+        self._address, words[SELF_WORD] = words.buffer_info()[0], id(self)
+        self._settle_type()
         return self
 
-    @functools.cached_property
-    def _table(self) -> _Table:
-        """The first use as a compiled object, after `__init__`, settles the exact type."""
-        key = type(self), tuple(self._specialized.items())
-        return _tables.get(key) or _tables.setdefault(key, _Table(*key))
-
-    @functools.cached_property
-    def _address(self) -> int:
-        self._words[TABLE_WORD], self._words[SELF_WORD] = self._table.address, id(self)
-        return ctypes.addressof(ctypes.c_char.from_buffer(self._words))
+    def _settle_type(self) -> None:
+        if len(self._specialized) == self._n_specialized:
+            key = type(self), tuple(self._specialized), tuple(map(id, self._specialized.values()))
+            if key not in _tables:
+                _tables.setdefault(key, _Table(type(self), tuple(self._specialized.items())))
+            self._table = _tables[key]
+            self._words[TABLE_WORD] = self._table.address
 
     @property
     def _numba_type_(self) -> ObjectType:
@@ -209,7 +246,9 @@ def _entry(function: Any, place: int, kinds: list[Any]) -> Callable[..., Any]:
     @functools.wraps(function, updated=())
     def call(self: Compiled, *arguments: Any) -> Any:
         for i, kind in arrays:
-            _require_array(arguments[i], kind, function.__name__)
+            value = arguments[i]
+            if _array_type(value.dtype, value.ndim) is not kind or not value.flags.c_contiguous:
+                _refuse_array(value, kind, function.__name__)
         return (self._table.entries[place] or self._table.compile(place))(self, *arguments)
 
     return call

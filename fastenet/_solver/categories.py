@@ -37,6 +37,10 @@ class Levels:
         sets = [each for each in self.present if each[0] >= 0 and is_unpenalized[each].all()]
         return sets if has_intercept else sets[1:]
 
+    def pairs(self) -> list[Array]:
+        """The indicators of each column of which the sample has just two levels, with one each."""
+        return [each for each in self.present if each.size == 2 and each[0] >= 0]
+
     def unseen_effects(self, coef: sparse.csr_array, is_unpenalized: Array) -> Array:
         """What a level that the sample lacks adds to the predictor, (rows of `coef`, categories).
 

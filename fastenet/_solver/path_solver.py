@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._jit.objects import Compiled, Flags, Floats, in_python, method
+from .._jit.objects import Compiled, Flags, Floats, Specialized, in_python, method
 from .._typing import Array
 from . import plan
 from .inner.descent import TIE
@@ -31,7 +31,7 @@ class PathSolver(Compiled):
 
     solver: WorkingSetSolver
     work: WorkingSet
-    rule: StrongRule
+    rule: Specialized[StrongRule]
     l1_ratio: float
     tol: float
     first_lambda: float
@@ -84,7 +84,9 @@ class PathSolver(Compiled):
         top = solver.penalty.entry_level(self.work, mixing) if self.work.count else 0.0
         if self.is_screened:
             solver.evaluate()
-            top = max(top, outside.resolve(outside.scan(solver.loss.residual, 0.0) * (1 - 1e-9)))
+            top = max(
+                top, outside.resolve(outside.scan(solver.loss.residual, 0.0, 0.0) * (1 - 1e-9))
+            )
         noise = 1e-9 * solver.null_size / solver.penalty.weight.max(initial=1e-300)
         return top / mixing if solver.null_size > 0 and top > noise else 0.0
 

@@ -20,7 +20,7 @@ from .inner.solver import WorkingSetSolver
 from .problem import Problem, Specification
 
 # The whole Gram matrix, against screening.
-TINY_GRAM = 2e7  # multiplications: under a millisecond, which screening could not beat
+TINY_GRAM = 1e6  # multiplications: some microseconds, which screening could not beat
 DEEP_PATH = 0.02  # last lambda over first: from here on, most columns of a tall X enter
 LONG_GRID = 10  # given lambdas: so many are taken to go deep
 

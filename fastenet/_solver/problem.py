@@ -128,7 +128,10 @@ class Problem:
         spec = self.spec
         norm = self.deviation if self.is_centred else np.hypot(self.mean, self.deviation)
         self.usable = (norm > 0) & np.isfinite(spec.column_factor)
-        for indicators in self.sets_needing_a_reference(spec.column_factor == 0):
+        self.has_reference = spec.column_factor == 0
+        for pair in self.levels.pairs() if self.is_centred else ():  # as if there were no others
+            self.has_reference[pair] = np.ptp(np.nan_to_num(spec.column_factor[pair])) == 0
+        for indicators in self.sets_needing_a_reference(self.has_reference):
             self.usable[indicators[0]] = False
         self._settings = PenaltySettings(
             factor=spec.penalty_factor,

@@ -33,8 +33,8 @@ class Recorder(Compiled):
     intercepts: Floats2D
     active_columns: int
     active_groups: int
-    in_working_set: ColumnCount
-    in_active_groups: ColumnCount
+    in_working_set: Specialized[ColumnCount]
+    in_active_groups: Specialized[ColumnCount]
     last_active_at: Ints  # by column, the count when it was last active
 
     def __init__(self, problem: Problem, most_points: int) -> None:

@@ -136,7 +136,7 @@ def unseen_effects(problem: Problem, solution: Solution, selected: Solution | No
     if not problem.spec.categories:
         return np.zeros((*solution.intercept.shape, 0))
     has_no_penalty = (solution.lambdas == 0).repeat(problem.n_responses)
-    is_unpenalized = has_no_penalty[:, None] | (problem.spec.column_factor == 0)
+    is_unpenalized = has_no_penalty[:, None] | problem.has_reference
     if selected is not None:
         is_unpenalized[_by_response(problem, selected).nonzero()] = True
     effects = problem.levels.unseen_effects(_by_response(problem, solution), is_unpenalized)

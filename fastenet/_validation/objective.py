@@ -68,13 +68,15 @@ class Columns:
 
 
 def _reference_levels(model: Model, columns: Columns, is_free: Array) -> Array:
-    """Marks the first level of each unpenalized category, if it is zero and the others imply it."""
+    """Marks the first level of a category that needs a reference, if it is zero and the others imply it."""
     assert model.setup.encoding is not None
     coef = np.atleast_2d(model.coef)
     is_reference = np.zeros(coef.shape, bool)
     for indicators in model.setup.encoding.indicators.values():
         present = indicators[(indicators >= 0) & (columns.mean[indicators] > 0)]
-        if is_free[present].all() and abs(columns.mean[present].sum() - 1) < 1e-12:
+        if (present.size == 2 or is_free[present].all()) and abs(
+            columns.mean[present].sum() - 1
+        ) < 1e-12:
             is_reference[:, present[0]] = coef[:, present[0]] == 0
     return is_reference
 

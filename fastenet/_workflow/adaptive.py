@@ -16,6 +16,7 @@ from .._solver.problem import Specification
 from .._typing import Array
 from .fitting import one_lambda
 from .folds import deal, generator, make_folds, read_fold_groups
+from .grid_checks import warn_of_max_active
 from .metrics import UserMetric, choose_metric
 from .search import Search
 from .session import Session, opened
@@ -41,7 +42,10 @@ def _adapted(
         inner.spec, l1_ratio=l1_ratio, refit=False, max_active=spec.max_active if l1_ratio else None
     )
     jobs = [Job(plain, sample) for sample in pilot.samples(grid, splits.train)]
-    path, (curve,), *_ = Search(pilot, splits, choose_metric(inner, "deviance")).run(jobs, grid)
+    search = Search(pilot, splits, choose_metric(inner, "deviance"))
+    path, (curve,), *_, hit_max_active = search.run(jobs, grid)
+    if hit_max_active is not None and train.all() and curve.index("min") == len(path) - 1:
+        warn_of_max_active(path, hit_max_active, "The pilot's")
     squares = (np.atleast_2d(path[curve.index("min")].coef) ** 2).sum(axis=0) * path.setup.scale**2
     sizes = np.sqrt(squares if spec.groups is None else np.bincount(spec.groups, squares)) ** power
     factor = np.divide(spec.penalty_factor, sizes, np.full(sizes.size, np.inf), where=sizes > 0)

@@ -64,6 +64,6 @@ def information_criteria(
     bic = misfit + df * np.log(n)
     aic = misfit + 2 * df * n / np.maximum(n - df - 1, 1e-9)
     ebic = bic + 2 * ebic_gamma * models
-    if trace.hit_max_active and ebic.argmin() == len(path) - 1:
+    if trace.hit_max_active and len(path) - 1 in (bic.argmin(), ebic.argmin()):
         warn_of_max_active(path, spec.max_active)
     return InformationCriteria(path, df, aic, bic, ebic)

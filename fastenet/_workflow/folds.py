@@ -156,6 +156,8 @@ def _splits(
         raise ValueError("fold_groups needs folds to be a count or a splitter")
     elif _are_pairs(folds):
         return folds
+    elif isinstance(folds, tuple) and len(folds) == 2 and np.size(folds[0]) not in (1, n):
+        raise ValueError("folds looks like one (train, test) pair; pass [(train, test)]")
     else:
         rows = folds if np.ndim(folds) == 2 and np.shape(folds)[1] == n else [folds]
         rounds = [_given_ids(request, each) for each in rows]

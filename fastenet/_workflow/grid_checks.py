@@ -16,9 +16,9 @@ def is_still_falling(curve: Curve) -> bool:
     return bool(loss[earlier] - loss[-1] > max(0.5 * curve.se[-1], 0.02 * abs(loss[-1])))
 
 
-def warn_of_max_active(path: Path, max_active: int | None) -> None:
+def warn_of_max_active(path: Path, max_active: int | None, whose: str = "The") -> None:
     warn(
-        f"The best lambda, {path.lambdas[-1]:.4g}, is the last before max_active={max_active} "
+        f"{whose} best lambda, {path.lambdas[-1]:.4g}, is the last before max_active={max_active} "
         "ended the path, so a larger model may be better. Raise max_active.",
         GridWarning,
     )

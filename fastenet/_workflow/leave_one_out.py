@@ -41,15 +41,16 @@ def leave_one_out(X: Any, y: ArrayLike, **options: Unpack[Options]) -> LeaveOneO
         trace = session.trace(grid)
         path, problem = session.path(trace, request.spec), trace.problem
         leverage = leverages(trace)
+        # A fixed set of columns, as in ridge, needs no approximation.
+        most = _SATURATED if family.is_quadratic else _SATURATED_WITH_LINK
+        limit = most * rows.size if request.spec.l1_ratio > 0 else rows.size - 1e-6
+        is_saturated = np.maximum.accumulate(leverage.sum(axis=1)) > max(limit, 1 + 1e-6)
         eta = linear_predictor(trace, to_solution(trace, trace.points.after(trace.null)), None)
-        eta = (eta + held_out_shifts(trace, leverage))[..., rows]
-    deviance, share = row_deviance(request, eta, rows), problem.weights[rows]
+        shifts = held_out_shifts(trace, leverage[~is_saturated])
+        eta[0, : len(shifts)] += shifts
+    deviance, share = row_deviance(request, eta[..., rows], rows), problem.weights[rows]
     mean = deviance @ share
     se = standard_error(deviance, mean, share, rows.size - 1)
-    # A fixed set of columns, as in ridge, needs no approximation.
-    most = _SATURATED if family.is_quadratic else _SATURATED_WITH_LINK
-    limit = most * rows.size if request.spec.l1_ratio > 0 else rows.size - 1e-6
-    is_saturated = np.maximum.accumulate(leverage.sum(axis=1)) > max(limit, 1 + 1e-6)
     is_saturated |= ~np.isfinite(se[1:])
     if is_saturated.all():
         raise ValueError("Every fit is too near saturation for leave_one_out; use larger lambdas")

@@ -33,27 +33,33 @@ def default_q(session: Session, grid: Grid, threshold: float, groups: Array | No
 
 
 def _count_clear(trace: Trace, p: int, groups: Array | None) -> int:
-    """The size of the largest model on the path whose newest column stands clear of the noise.
+    """How many columns the path has taken in, up to the last that stands clear of the noise.
 
-    An active column's gradient is a sum over rows. It is clear if noise would rarely make any of
-    the p sums so large beside its own terms, which allows for any scale, weights and family.
+    An entering column's gradient is a sum over rows. It is clear if noise would rarely make any of
+    the p sums so large. At least half of the columns that are counted must be clear.
     """
     problem, spec = trace.problem, trace.problem.spec
-    critical = -ndtri(_FALSE_ALARMS / (2 * p * problem.n_responses))
+    critical, weights = -ndtri(_FALSE_ALARMS / (2 * p * problem.n_responses)), problem.weights
     units = np.arange(problem.n) if groups is None else groups
     by_unit = sparse.csr_array((np.ones(problem.n), (np.arange(problem.n), units)))
-    seen, count = np.zeros(spec.penalty_factor.size, bool), 0
+    (is_seen, is_clear), count = np.zeros((2, spec.penalty_factor.size), bool), 0
     for point in trace.points:
-        variables = point.variables[point.coef != 0]
-        is_new = (spec.is_penalized & ~seen)[spec.group_of[problem.columns_of(variables)]]
-        variables = variables[is_new]
-        if not variables.size:
+        labels = spec.group_of[problem.columns_of(point.variables)]
+        entering = point.variables[(spec.is_penalized & ~is_seen)[labels]]
+        if not entering.size:
             continue
-        seen[spec.group_of[problem.columns_of(variables)]] = True
+        is_seen[labels[spec.is_penalized[labels]]] = True
         residual = problem.evaluate(point).residual
-        for part in np.array_split(variables, 1 + variables.size * problem.n // _ENTRIES_AT_ONCE):
-            terms = problem.design.band(problem.columns_of(part), problem.scaling)
-            terms = (terms * residual[part // problem.p]) @ by_unit
-            if (np.abs(terms.sum(axis=1)) > critical * np.linalg.norm(terms, axis=1)).any():
-                count = int(seen.sum())
+        sizes = np.array([problem.residual_size(each[None]) for each in residual])
+        for part in np.array_split(entering, 1 + entering.size * problem.n // _ENTRIES_AT_ONCE):
+            responses, indices = np.divmod(part, problem.p)
+            columns = problem.design.band(indices, problem.scaling)
+            terms = (columns * residual[responses]) @ by_unit
+            # Either estimate of the noise can be too small alone: that from the sum's own terms if
+            # no carrier of a rare flag is a case, and that from all rows if one is an outlier.
+            typical = sizes[responses] * np.linalg.norm(columns * weights, axis=1)
+            noise = np.maximum(np.linalg.norm(terms, axis=1), typical)
+            found = indices[np.abs(terms.sum(axis=1)) > critical * noise]
+            is_clear[spec.group_of[found]] = True
+            count = int(min(is_seen.sum(), 2 * is_clear.sum())) if found.size else count
     return count

@@ -13,6 +13,9 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._design.product import multiply
+from .._inputs.arrays import is_frame, without_dictionaries
+from .._inputs.frames import column_resolutions
+from .._inputs.matrix import require_eager
 from .._inputs.options import shares
 from .._solver.engine import Job
 from .._solver.path import Grid
@@ -30,6 +33,11 @@ X_CHECKS: dict[str, Any] = {"accept_sparse": ["csc", "csr", "coo"], "ensure_all_
 
 def result_dtype(X: Any) -> np.dtype[Any]:
     return np.dtype(np.float32 if X.dtype == np.float32 else np.float64)
+
+
+def safe_to_convert(X: Any) -> Any:
+    """scikit-learn's conversion would drop a Dask frame's names, and an Arrow dictionary's nulls."""
+    return without_dictionaries(require_eager(X))
 
 
 def _is_plain(array: Any) -> bool:
@@ -53,6 +61,7 @@ class Base(BaseEstimator):
         given = {k: v for k, v in vars(self).items() if v is not None or k not in self._may_be_none}
         check_parameters(given, type(self).__name__)
         self._factor = by_position(self.penalty_factor, getattr(X, "columns", None))
+        self._resolution = None
         if _is_plain(X) and _is_plain(y) and X.ndim == 2 and y.shape == X.shape[:1]:
             # There is nothing to convert, and the full checks take longer than a small fit.
             self.__dict__.pop("feature_names_in_", None)
@@ -60,7 +69,10 @@ class Base(BaseEstimator):
             return X, y
         if isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X):
             X = np.ma.filled(X.astype(float), np.nan)
-        X, y = validate_data(self, X, y, **X_CHECKS, **y_checks)
+        self._resolution = column_resolutions(X) if is_frame(X) else None
+        X, y = validate_data(
+            self, safe_to_convert(X), without_dictionaries(y), **X_CHECKS, **y_checks
+        )
         if sparse.issparse(y):
             raise TypeError("Sparse data was passed for y, but dense data is required")
         return X, y
@@ -77,7 +89,9 @@ class Base(BaseEstimator):
 
     def _linear(self, X: Any) -> Array:
         check_is_fitted(self)
-        X = validate_data(self, X, accept_sparse=X_CHECKS["accept_sparse"], reset=False)
+        X = validate_data(
+            self, safe_to_convert(X), accept_sparse=X_CHECKS["accept_sparse"], reset=False
+        )
         coef = np.asarray(self.coef_)
         product = multiply(
             X.tocsr() if sparse.issparse(X) else X, sparse.csr_array(np.atleast_2d(coef))

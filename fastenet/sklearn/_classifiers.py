@@ -16,7 +16,7 @@ from .._workflow.session import Session
 from ._base import Base, Search, Single, result_dtype
 from ._solve import Fitted, make_request
 
-_DEFAULT_SHARE = 0.01  # of the alpha at which the lasso selects nothing
+_DEFAULT_SHARE = 0.01  # of the alpha at which the lasso would select nothing
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -97,15 +97,18 @@ class LogisticElasticNet(_Classifier, Single):
         return self._store(self._fit_one(X, codes, weight, family, guess, alpha=self.alpha_), X)
 
     def _default_alpha(self, X: Any, y: Array, weight: Any, family: str) -> float:
-        """Weak in both terms: a threshold grows with X's scale, and a ridge with its square."""
-        request = make_request(
-            X, y, self._parameters(l1_ratio=1.0, refit=False), weight, family=family
-        )
+        """Weak in both terms, even for the columns of smaller scale.
+
+        A threshold must grow with a column's deviation, and a ridge term with its square.
+        """
+        parameters = self._parameters(l1_ratio=1.0, refit=False, standardize=True)
+        request = make_request(X, y, parameters, weight, family=family)
         with request.running():
-            first = Session(request).trace(Grid()).points[0].lam
-        # A strong column's gradient is about 0.3 of its deviation.
-        mixing, variance = self.l1_ratio, (first / 0.3) ** 2
-        return _DEFAULT_SHARE / (mixing / first + (1 - mixing) / variance)
+            trace = Session(request).trace(Grid())
+        deviations = trace.problem.deviation[trace.problem.deviation > 0]
+        scale = 1.0 if self.standardize or not deviations.size else np.quantile(deviations, 0.1)
+        threshold, mixing = trace.points[0].lam * scale, self.l1_ratio
+        return float(_DEFAULT_SHARE / (mixing / threshold + (1 - mixing) / scale**2))
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

@@ -5,7 +5,7 @@ from typing import Any
 from sklearn.utils import check_array
 
 from .._inputs import arrays
-from ._base import X_CHECKS, result_dtype
+from ._base import X_CHECKS, result_dtype, safe_to_convert
 from ._parameters import by_position, check_parameters, to_grid
 from ._solve import make_request, solve
 
@@ -66,7 +66,10 @@ def enet_path(
     parameters["penalty_factor"] = by_position(
         parameters["penalty_factor"], getattr(X, "columns", None)
     )
-    X, y = check_array(X, **X_CHECKS), check_array(y, accept_sparse=True, ensure_2d=False)
+    X, y = (
+        check_array(safe_to_convert(X), **X_CHECKS),
+        check_array(safe_to_convert(y), accept_sparse=True, ensure_2d=False),
+    )
     y = y.toarray() if hasattr(y, "toarray") else y
     if y.ndim > 1 and positive:
         raise ValueError("positive=True is not allowed for multi-output (y.ndim != 1)")

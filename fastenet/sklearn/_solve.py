@@ -28,7 +28,12 @@ def make_request(
     X: Any, y: Any, parameters: Mapping[str, Any], sample_weight: Any, **options: Any
 ) -> Request:
     request = read_request(X, y, to_options(parameters, sample_weight) | options)
-    return replace(request, spec=replace(request.spec, max_rounds=parameters["max_iter"]))
+    spec = replace(request.spec, max_rounds=parameters["max_iter"])
+    if (
+        parameters.get("_resolution") is not None
+    ):  # a frame's own dtypes, from before its conversion
+        spec = replace(spec, resolution=parameters["_resolution"])
+    return replace(request, spec=spec)
 
 
 def _duality_gaps(trace: Trace) -> Array:

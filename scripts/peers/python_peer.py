@@ -23,22 +23,24 @@ def adelie(X, y, lambdas, task, threads):
     if family == "cox":
         glm = ad.glm.cox(np.zeros(len(y)), y[:, 0].copy(), y[:, 1].copy())
     elif family == "multinomial":
-        glm = ad.glm.multinomial(np.eye(4)[y.astype(int)])
+        glm = ad.glm.multinomial(np.eye(int(y.max()) + 1)[y.astype(int)])
     else:
         glm = getattr(ad.glm, family)(np.ascontiguousarray(y))
-    state = ad.grpnet(
-        X,
-        glm,
+    settings = dict(
         groups=np.arange(0, X.shape[1], int(task["group_size"])),
         alpha=float(task["l1_ratio"]),
         # adelie averages over the responses, and weights each group by the root of its size.
-        lmda_path=lambdas / (8 if family.startswith("multi") else 1),
+        lmda_path=lambdas / (glm.y.shape[1] ** 1.5 if family.startswith("multi") else 1),
         intercept=family != "cox",
         early_exit=False,
         progress_bar=False,
         n_threads=threads,
         **({"tol": 1e-14} if float(task["thresh"]) < 1e-7 else {}),
     )
+    state = ad.grpnet(X, glm, **settings)
+    for fold in range(10 if task["call"] == "cv" else 0):  # as its own cv_grpnet does, on our grid
+        weights = 1.0 * (np.arange(len(y)) % 10 != fold)
+        ad.grpnet(X, glm.reweight(weights / weights.sum()), **settings)
     count = state.betas.shape[0]
     return lambda: (
         state.betas.toarray().reshape(count, X.shape[1], -1).transpose(0, 2, 1),

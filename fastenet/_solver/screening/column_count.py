@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..._jit.objects import Compiled, Ints, method
+from ..._jit.objects import Compiled, Ints, inlined_method
 from ..problem import Problem
 
 
@@ -16,12 +16,12 @@ class ColumnCount(Compiled):
         self.widths, self.round = problem.group_widths, 1
         self.counted_in = np.zeros(self.widths.size, np.int64)
 
-    @method
+    @inlined_method
     def clear(self) -> None:
         self.total = 0
         self.round += 1
 
-    @method
+    @inlined_method
     def add(self, group: int) -> bool:
         """Returns whether its columns are new."""
         group = group if group < self.widths.size else group % self.widths.size

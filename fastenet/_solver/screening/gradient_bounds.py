@@ -26,12 +26,15 @@ from ..problem import Problem
 
 _GROUPS_PER_PAGE = 512  # threads scan whole pages, so that their lists do not depend on the threads
 _PREFETCH_AHEAD = 6
+_LIKELY_ERROR = (
+    0.25  # of its bound, which holds only for a column in line with the residual's change
+)
 
 
 class OutsideGroups(Compiled):
     """What the strong rule reads: the `near_count` groups in `near`, with their `near_scores`.
 
-    Those are all the groups outside whose score may reach `scanned_level`. This base class has none,
+    Those are all the groups outside whose score is likely to reach `scanned_level`. This base class has none,
     and serves a working set that holds everything.
     """
 
@@ -46,7 +49,7 @@ class OutsideGroups(Compiled):
         self.near, self.near_scores = np.empty(is_outside.size, np.int64), np.empty(is_outside.size)
 
     @method
-    def scan(self, residual: Floats2D, near_level: float) -> float:
+    def scan(self, residual: Floats2D, level: float, near_level: float) -> float:
         """Carry the bounds to a new residual, and return a lower bound on the top score."""
         return 0.0
 
@@ -58,7 +61,7 @@ class OutsideGroups(Compiled):
     @method
     def violation(self, residual: Floats2D, level: float, near_level: float, slack: float) -> float:
         """The worst violation outside the working set. Past `slack`, a lower bound will do."""
-        score = self.scan(residual, near_level)
+        score = self.scan(residual, level, near_level)
         if score <= level * (1 + max(slack, TIE)):
             score = self.resolve(max(level, score * (1 - 1e-9)))
         return max(score / level - 1, 0.0)
@@ -101,10 +104,10 @@ class GradientBounds(OutsideGroups):
         self.exact, self.scanned_level = np.empty(variables), np.inf
 
     @method
-    def scan(self, residual: Floats2D, near_level: float) -> float:
+    def scan(self, residual: Floats2D, level: float, near_level: float) -> float:
         self.compare(residual)
         pages, work = self.page_counts.size, self.estimator.prepare(residual) * self.error.size / 3
-        in_parallel(self.columns.team, _scan_pages, (self, near_level), pages, work, False)
+        in_parallel(self.columns.team, _scan_pages, (self, level, near_level), pages, work, False)
         count, least_top = 0, 0.0
         for page in range(pages):
             for i in range(self.page_counts[page]):
@@ -168,8 +171,11 @@ class GradientBounds(OutsideGroups):
 
 
 @job
-def _scan_pages(bounds: GradientBounds, level: float, start: int, stop: int) -> None:
-    """Loosen all bounds, and renew those that reach `level`. List, page by page, those that still do."""
+def _scan_pages(
+    bounds: GradientBounds, level: float, near_level: float, start: int, stop: int
+) -> None:
+    """Loosen all bounds. Renew those that reach `level`, or are likely to reach `near_level`, and
+    list those that then do, page by page."""
     penalty, estimate, error = bounds.penalty, bounds.estimate, bounds.error
     first, last = start * _GROUPS_PER_PAGE, min(stop * _GROUPS_PER_PAGE, bounds.is_outside.size)
     places = range(unsigned(penalty.span(first)[0]), unsigned(sum(penalty.span(last - 1))))
@@ -191,7 +197,10 @@ def _scan_pages(bounds: GradientBounds, level: float, start: int, stop: int) -> 
         bounds.due[first:],
     )
     for i in range(is_due.size):
-        is_due[i] = is_outside[i] & (bounds.score(first + i, 1.0) >= level)
+        is_in_doubt = bounds.score(first + i, 1.0) >= level
+        is_due[i] = is_outside[i] & (
+            is_in_doubt | (bounds.score(first + i, _LIKELY_ERROR) >= near_level)
+        )
     count = unsigned(0)
     for i in range(is_due.size):  # no branch, as it would be unpredictable
         due[count] = first + i
@@ -208,7 +217,7 @@ def _scan_pages(bounds: GradientBounds, level: float, start: int, stop: int) -> 
     for page in range(start, stop):
         bounds.page_counts[page] = 0
     for group in due[:count]:
-        if bounds.score(group, 1.0) >= level:
+        if bounds.score(group, 1.0) >= near_level:
             page = group // _GROUPS_PER_PAGE
             bounds.near[page * _GROUPS_PER_PAGE + bounds.page_counts[page]] = group
             bounds.page_counts[page] += 1

@@ -27,10 +27,12 @@ class StrongRule(Compiled):
     outside: Replaceable[OutsideGroups]
     #: Whether one of several identical columns will do, as for the lasso.
     skips_copies: bool
+    #: After a lambda with several mistakes, as near p = n, the whole working set is swept at the next.
+    is_trusted: bool
     step: int
     kept_at: Ints  # by group, the last step at which the rule kept it, or it was rescued
-    kept: ColumnCount
-    rescued: ColumnCount
+    kept: Specialized[ColumnCount]
+    rescued: Specialized[ColumnCount]
     scores: Floats  # by position in the working set
     history: Specialized[Array]
     # Scratch: a heap of the groups worth admitting, and those chosen.
@@ -51,11 +53,12 @@ class StrongRule(Compiled):
         """At the solution for `previous_level`, mark the groups that the rule keeps for `level`."""
         work, outside, threshold = self.work, self.outside, strong_level(previous_level, level)
         self.step += 1
+        self.is_trusted = self.rescued.total <= 1
         self.kept.clear()
         self.rescued.clear()
         if threshold < outside.scanned_level:
             self.solver.evaluate()
-            outside.scan(self.solver.loss.residual, threshold)
+            outside.scan(self.solver.loss.residual, previous_level, threshold)
         for i in range(outside.near_count):
             if outside.near_scores[i] >= threshold:
                 self.mark(outside.near[i], self.kept)
@@ -80,18 +83,18 @@ class StrongRule(Compiled):
         work, count = self.work, 0
         for position in range(work.count):
             work.candidates[count] = position
-            count += self.kept_at[work.groups[position]] == self.step
+            count += (self.kept_at[work.groups[position]] == self.step) | (not self.is_trusted)
         work.n_candidates = count
 
     @method
     def rescue_inside(self, level: float, slack: float) -> float:
         """The worst violation among the working set's discarded groups. Past `slack`, they return."""
         work, top = self.work, 0.0
-        if work.n_candidates < work.count:
+        if work.n_candidates < work.count or not self.is_trusted:
             work.penalty.scores(work, self.scores)
             for position in range(work.count):
                 if self.kept_at[work.groups[position]] != self.step:
-                    top = max(top, self.scores[position])
+                    top = max(top, self.scores[position] if self.is_trusted else 0.0)
                     if self.scores[position] > level * (1 + slack):
                         self.mark(work.groups[position], self.rescued)
         return max(top / level - 1, 0.0) if top > 0.0 else 0.0

@@ -22,11 +22,11 @@ _ENTRIES_AT_ONCE = 2**18
 
 
 def held_out_shifts(trace: Trace, leverages: Array) -> Array:
-    """(1 + L, n), for the intercept alone and then each lambda."""
+    """(1 + L, n), for the intercept alone and then the first lambdas, whose `leverages` these are."""
     problem, points = trace.problem, trace.points.after(trace.null)
     may_be_dominated = np.ones(problem.p, bool)
     if problem.spec.family.is_quadratic:  # the same at all lambdas
-        active = np.unique(points.variables)
+        active = np.unique(points.variables[: points.starts[1 + len(leverages)]])
         may_be_dominated[active] = _dominant(
             weighted_columns(problem, active, problem.weights)
         ).any(axis=1)
@@ -48,8 +48,8 @@ def held_out_shifts(trace: Trace, leverages: Array) -> Array:
             shifts[rows] = followed
         return shifts / roots
 
-    seconds = 1e-10 * problem.n * points[-1].coef.size ** 2
-    return np.array(problem.design.runtime.map(run, range(len(points)), seconds))
+    seconds = 1e-10 * problem.n * points[len(leverages)].coef.size
+    return np.array(problem.design.runtime.map(run, range(1 + len(leverages)), seconds))
 
 
 def _dominant(columns: Array) -> Array:

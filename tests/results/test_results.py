@@ -116,6 +116,14 @@ def test_help_shows_the_options():
         assert "penalty_factor: One a column" in call.__doc__
 
 
+def test_help_leaves_out_the_options_that_a_call_refuses():
+    for call in (fe.fit, fe.stability_selection):
+        assert (
+            "n_lambdas" not in inspect.signature(call).parameters
+            and "n_lambdas" not in call.__doc__
+        )
+
+
 def test_the_progress_bar(capsys):
     fe.cross_validate(X, y, 3)
     assert capsys.readouterr().err == ""

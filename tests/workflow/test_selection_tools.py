@@ -175,6 +175,16 @@ def test_the_default_q_makes_room_for_clear_columns_and_not_for_noise(family):
     assert fe.stability_selection(X, y[::-1], family=family, n_subsamples=20).q == 2
 
 
+@pytest.mark.parametrize("family", ["binomial", "poisson", "gaussian"])
+def test_the_default_q_finds_nothing_among_rare_flags_and_rare_outcomes(family):
+    rng, selected = np.random.default_rng(3), 0
+    for _ in range(5):
+        X = rng.binomial(2, 0.02, (1000, 50))
+        y = rng.lognormal(sigma=2, size=1000) if family == "gaussian" else rng.random(1000) < 0.02
+        selected += fe.stability_selection(X, y, family=family, n_subsamples=40).selected.size
+    assert selected <= 5
+
+
 def rare_levels(family):
     """Many levels have one row, or two."""
     rng = np.random.default_rng(1)
@@ -251,6 +261,5 @@ def test_frequency_weights_repeat_rows(family):
 )
 def test_a_best_score_that_max_active_cuts_off_is_reported(call):
     X, y = problem(300, 40, rho=0)
-    options = {"pilot_l1_ratio": 0} if call is fe.adaptive_lasso else {}
     with pytest.warns(fe.GridWarning, match="max_active=2"):
-        call(X, y, max_active=2, **options)
+        call(X, y, max_active=2)

@@ -10,7 +10,7 @@ from scipy import sparse
 
 import fastenet as fe
 
-FOLDER = Path(__file__).parent / "glmnet_reference"
+FOLDER = Path(__file__).parents[1] / "glmnet_reference"
 NAMES = sorted(file.stem for file in FOLDER.glob("*.npz"))
 EXTRAS = "sample_weight", "offset", "penalty_factor", "lower_bounds", "upper_bounds"
 storages = pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])

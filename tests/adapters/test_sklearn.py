@@ -1,7 +1,9 @@
 import pickle
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import sklearn
 from numpy.testing import assert_allclose
@@ -205,3 +207,23 @@ def test_one_split_has_a_standard_error_for_the_1se_rule():
     split = [(np.arange(40), np.arange(40, 60))]
     best, simple = (ours.LassoCV(cv=split, rule=rule).fit(X, y) for rule in ("min", "1se"))
     assert simple.alpha_ > best.alpha_
+
+
+def test_one_column_of_large_scale_does_not_set_the_default_strength():
+    X, y = problem(300, 10, "binomial")
+    plain = ours.LogisticElasticNet().fit(X, y).score(X, y)
+    X[:, 9] *= 3e4
+    assert ours.LogisticElasticNet().fit(X, y).score(X, y) == pytest.approx(plain, abs=0.02)
+
+
+def test_containers_lose_no_null_name_or_dtype():
+    holed = pa.chunked_array([pa.array([1.0, 2.0, None] * 20).dictionary_encode()])
+    for data in ((X, holed), (pa.table({"a": holed}), y)):
+        with pytest.raises(ValueError, match="NaN"):
+            ours.Lasso().fit(*data)
+    total = np.random.default_rng(0).dirichlet(np.ones(5), 60).astype(np.float32).sum(axis=1)
+    frame = pd.DataFrame({"total": total, "x": X[:, 0]})
+    model = ours.Lasso(1e-5, standardize=True).fit(frame, y)
+    assert model.coef_[0] == 0
+    with pytest.raises(TypeError, match="Dask frame"):
+        model.predict(dd.from_pandas(frame, 2))

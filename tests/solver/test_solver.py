@@ -7,11 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from oracle import dense, problem, worst_violation
+from oracle import FAMILIES, dense, problem, residual, worst_violation
 from scipy import sparse
 
 import fastenet as fe
 from fastenet._inputs.request import read_request
+from fastenet._jit.objects import method
 from fastenet._solver import plan
 from fastenet._solver.problem import Problem
 from fastenet._solver.screening.gradient_bounds import GradientBounds
@@ -144,3 +145,90 @@ def test_the_elastic_net_is_certified_on_genotypes_with_many_copies(seed):
     ancestry = (rng.integers(8, size=(2, 320, 1)) + switches.cumsum(axis=2)) % 8
     X, y = founders[ancestry, np.arange(600)].sum(axis=0).astype(np.int8), rng.normal(size=320)
     assert fe.cross_validate(X, y, 5, l1_ratio=0.5).path.kkt_violation.max() <= 1e-4
+
+
+def strong_sets(path, X, y, family, l1_ratio):
+    """For each lambda but the first, the columns that the sequential strong rule keeps."""
+    Z, coef, u = (X - X.mean(0)) / X.std(0), path.coef.toarray(), np.full(len(y), 1 / len(y))
+    links = path.predict(X, kind="link").T
+    scores = np.abs([residual(y, eta[None], u, family)[0] @ Z for eta in links])
+    levels = l1_ratio * (2 * path.lambdas[1:] - path.lambdas[:-1])
+    return (scores[:-1] >= levels[:, None]) | (coef[:-1] != 0)
+
+
+@pytest.mark.parametrize("solver", ["auto", "cd"])
+@pytest.mark.parametrize("shape", [(60, 900), (300, 40)])
+@pytest.mark.parametrize(
+    ("family", "l1_ratio"), [("gaussian", 1), ("gaussian", 0.5), ("binomial", 1), ("cox", 1)]
+)
+def test_the_strong_rule_names_the_candidates_and_sweeps_solve(family, l1_ratio, shape, solver):
+    X, y = problem(*shape, family)
+    path = fe.fit_path(
+        X, y, family=family, l1_ratio=l1_ratio, solver=solver, n_lambdas=40, lambda_min_ratio=0.05
+    )
+    work, kept = path.diagnostics, strong_sets(path, X, y, family, l1_ratio)
+    assert_allclose(work.strong_set[1:], kept.sum(axis=1), rtol=0.05, atol=1)
+    assert (work.rescued[1:] >= (~kept & (path.coef.toarray()[1:] != 0)).sum(axis=1)).all()
+    if shape[1] > shape[0]:  # only the rule lets a column into the working set
+        ever_kept = np.logical_or.accumulate(kept).sum(axis=1) + work.rescued[1:].cumsum()
+        assert (work.working_set[1:] <= 1.05 * ever_kept + 1).all() and work.strong_set.max() < 300
+    assert (work.working_set >= path.n_active).all()
+    # For another family, the guess from the last lambdas may meet `tol` as it is.
+    assert np.mean(work.sweeps[1:] > 0) >= (1 if family == "gaussian" else 0.8)
+    assert work.newton_steps.any() == (solver == "auto")
+    assert worst_violation(path[::8], X, y, family=family, l1_ratio=l1_ratio) <= 1.01e-4
+
+
+def test_nothing_enters_without_the_sweeps(monkeypatch):
+    class NoSweeps(plan.Descent):
+        @method
+        def sweep(self, lam: float) -> float:
+            return 0.0
+
+    monkeypatch.setattr(plan, "Descent", NoSweeps)
+    assert not fe.fit_path(*problem(40, 300), n_lambdas=5).n_active.any()
+
+
+@pytest.mark.parametrize("family", [*FAMILIES, fe.families.Multinomial(grouped=True)], ids=str)
+@pytest.mark.parametrize(
+    "options", [{"refit": True}, {"l1_ratio": 0}, {"groups": np.arange(12) // 3}]
+)
+def test_cd_takes_no_newton_step_and_gives_the_same_fit(family, options):
+    X, y = problem(200, 12, str(family))
+    options = {**options, "family": family, "lambdas": [0.2, 0.05, 0], "tol": 1e-8}
+    swept, default = fe.fit_path(X, y, solver="cd", **options), fe.fit_path(X, y, **options)
+    for path, other in [(swept, default), (swept.refitted or swept, default.refitted or default)]:
+        assert_allclose(path.predict(X), other.predict(X), rtol=1e-5, atol=1e-6)
+        assert not path.diagnostics.newton_steps.any() and "Newton" not in path.diagnostics.route
+
+
+def test_diagnostics_follow_slices_and_files(tmp_path):
+    path = fe.fit_path(*problem(40, 300), n_lambdas=9)
+    path.save(tmp_path / "path")
+    assert fe.load(tmp_path / "path").diagnostics == path.diagnostics
+    assert (
+        path[2:5].diagnostics.sweeps.tolist() == path.diagnostics.to_frame()["sweeps"][2:5].tolist()
+    )
+    assert "working set" in repr(path.diagnostics)
+
+
+def test_many_responses_share_one_gram_matrix():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((200, 30))
+    Y = X[:, :5] @ rng.standard_normal((5, 300)) + rng.standard_normal((200, 300))
+    path = fe.fit_path(X, Y, family="multigaussian", n_lambdas=8, memory_budget=2**20)
+    assert "Gram matrix of all columns" in path.diagnostics.route
+    assert worst_violation(path, X, Y, family="multigaussian") <= 1.01e-4
+
+
+@pytest.mark.filterwarnings("ignore:At lambda.*separate")
+@pytest.mark.parametrize("seed", range(12))
+def test_a_grouped_multinomial_with_rare_classes_and_unpenalized_columns(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(30, 5)) + rng.normal(size=(30, 1))
+    X[:, 1], X[:, 4] = np.arange(30) % 9 == 8, 2010 + rng.integers(0, 8, 30)
+    y = np.r_[np.arange(6), (X[6:, :3] + rng.gumbel(size=(24, 3))).argmax(axis=1)]
+    options = {"family": fe.families.Multinomial(grouped=True), "penalty_factor": [0, 0, 1, 1, 0]}
+    assert (
+        worst_violation(fe.fit_path(X, y, n_lambdas=20, **options)[::6], X, y, **options) <= 1.01e-4
+    )

@@ -132,6 +132,8 @@ def test_other_refusals():
     ("cells", "message"),
     [
         (["1", "2", "NA"] * 20, "numbers as text: row 2 is 'NA'"),
+        ([str(i % 7) for i in range(59)] + ["#DIV/0!"], "numbers as text: row 59"),
+        ([f"Wed, {1 + i % 28:02} Jan 2020" for i in range(60)], "dates as text: row 0"),
         (["01234", "90210"] * 30, "numbers as text: row 0"),
         ([f"{i}.5" for i in range(59)] + ["5,210.4"], "numbers as text: row 59 is '5,210.4'"),
         ([str(i % 15) for i in range(59)] + ["ten"], "numbers as text: row 59 is 'ten'"),
@@ -193,6 +195,9 @@ def test_nothing_with_names_is_read_by_position():
         fe.fit(frame, dd.from_pandas(backwards, 2, sort=False), 0.1)
     with pytest.raises(ValueError, match="index of offset is a reordering of the index of y"):
         fe.fit(X, pd.Series(y), 0.1, offset=backwards)
+    for rows in ([frame.iloc[0, ::-1]], pl.DataFrame(frame).to_struct()):
+        with pytest.raises(TypeError, match="labels are not read"):
+            fe.fit(frame, y, 0.1).predict(rows)
     with pytest.raises(TypeError, match="'c' holds labels"):
         fe.fit(X, y, 0.1).predict(frame.assign(c=["u", "v"] * 30))
     cox = fe.fit(frame, (np.arange(60), np.ones(60)), 0.1, family="cox", strata=np.arange(60) % 2)

@@ -66,8 +66,19 @@ def test_without_a_penalty_the_first_level_is_the_reference(family, options):
 def test_without_an_intercept_one_column_keeps_all_its_levels():
     frame = FRAME.assign(shift=np.array(list("uvw"))[np.arange(300) % 3])
     model = fe.fit(frame, y, 0, fit_intercept=False)
-    assert model.unique and np.flatnonzero(model.coef == 0).tolist() == [7]
+    assert model.unique and np.flatnonzero(model.coef == 0).tolist() == [6, 8]
     assert_allclose(model.predict(frame), fe.fit(frame, y, 0).predict(frame))
+
+
+def test_two_levels_without_an_intercept_and_beside_one_without_weight():
+    sexes = pd.DataFrame({"sex": ["f", "m"] * 5})
+    assert_allclose(fe.fit(sexes, [10, 20] * 5, 0, fit_intercept=False).coef, [10, 20])
+    options, frame = {"lam": 0.5, "l1_ratio": 0}, FRAME.assign(sex=["x", *FRAME["sex"][1:]])
+    weighted, dropped = (
+        fit(frame, y, sample_weight=np.arange(300) > 0, **options),
+        fit(frame[1:], y[1:], **options),
+    )
+    assert_allclose(*(each.predict(frame, unseen="ignore") for each in (weighted, dropped)))
 
 
 @pytest.mark.parametrize("options", [*UNPENALIZED, {"lam": 0.01, "categories": "reference"}])
@@ -123,6 +134,7 @@ DAYS = np.array(["2020-01-01", "2020-06-01", "2021-01-01"], "M8[D]")
         (DAYS.astype("M8[ns]"), DAYS.astype("M8[s]")),
         (DAYS.astype("M8[ns]"), DAYS.tolist()),
         (DAYS.tolist(), DAYS.astype(str)),
+        (pd.DatetimeIndex(DAYS, tz="UTC"), DAYS.astype("M8[us]")),
         (
             pd.DatetimeIndex(DAYS, tz="UTC"),
             pd.DatetimeIndex(DAYS, tz="UTC").tz_convert(datetime.timezone.min),
