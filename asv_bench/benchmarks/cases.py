@@ -1,4 +1,4 @@
-"""The suites of problems that asv tracks, and that scripts/compare_peers.py times beside the peers."""
+"""The problems that asv tracks, and that scripts/compare_peers.py times beside the peers."""
 
 from typing import NamedTuple
 
@@ -28,7 +28,7 @@ class Case(NamedTuple):
         return isinstance(self.source, str)
 
     def data(self, folder=None, seed=0):
-        """`source` is a real data set's name, or (n, p, kind), where a kind may be a correlation."""
+        """`source` names real data, or is (n, p, kind), where the kind may be a correlation."""
         if self.needs_real_data:
             return problems.real(folder, self.source, self.family)
         n, p, kind = self.source

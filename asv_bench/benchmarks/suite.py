@@ -1,5 +1,6 @@
 """The asv suite. FASTENET_QUICK=1 shrinks it to a check that every benchmark still runs."""
 
+import functools
 import os
 import tempfile
 
@@ -8,6 +9,7 @@ from scipy import sparse
 
 import fastenet as fe
 
+from .cases import BREADTH, SUITES
 from .problems import standardized, synthetic, violation
 
 QUICK = bool(os.environ.get("FASTENET_QUICK"))
@@ -108,6 +110,38 @@ class Groups(_Path):
     def setup(self, size):
         X, y = problem()
         self.prepare(X, y, groups=np.arange(X.shape[1]) // size)
+
+
+class Solver(_Path):
+    params = [some(["cd", "auto"])]
+    param_names = ["solver"]
+
+    def setup(self, solver):
+        self.prepare(*problem(), solver=solver)
+
+
+class Breadth:
+    """Problems on real data are skipped unless FASTENET_DATA names its folder."""
+
+    CASES = {f"{part} {i}": case for part in BREADTH for i, case in enumerate(SUITES[part])}
+    params = [some(list(CASES))]
+    param_names = ["problem"]
+    timeout = 600
+
+    def setup(self, name):
+        case, folder = self.CASES[name], os.environ.get("FASTENET_DATA")
+        if case.needs_real_data and not folder:
+            raise NotImplementedError  # which asv takes as a skip
+        X, y = case.data(folder)
+        call = fe.cross_validate if case.call == "cv" else fe.fit_path
+        self.fit = functools.partial(call, X, y, **case.fit_options(X.shape[1]))
+        self.fit()
+
+    def time_fit(self, name):
+        self.fit()
+
+    def peakmem_fit(self, name):
+        self.fit()
 
 
 def lasso_cv(X, y):

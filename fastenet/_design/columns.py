@@ -116,6 +116,26 @@ class Columns(Compiled):
         in_parallel(self.team, _cross, arguments, (indices.size + 3) // 4, work, False)
 
     @method
+    def weighted_gram(
+        self, indices: Ints, start: int, weights: Floats, out: Floats2D, sums: Floats
+    ) -> bool:
+        """Return False, unless there is a faster way than `cross` to do this for r from `start` on:
+
+        out[r, t] = weights . (z_{indices[r]} z_{indices[t]}) for t <= r
+        sums[r] = weights . z_{indices[r]}
+        """
+        return False
+
+    @method
+    def mean_entries(self) -> float:
+        return self.entries()
+
+    @method
+    def gram_cost(self, size: float, responses: int) -> float:
+        """The time for a Gram matrix of so many columns, in the multiplications of a `dot`."""
+        return size * self.entries() * (size / 6 + 3 * responses)
+
+    @method
     def expand(self, indices: Ints, out: Floats2D) -> None:
         """out[k] = z_{indices[k]}"""
         for k in range(indices.size):

@@ -33,7 +33,7 @@ class DaskBlocks(Blocks):
         import dask
 
         self.runtime.advance(0)
-        with warnings.catch_warnings():  # residuals ride in the graph, to outlive any worker
+        with warnings.catch_warnings():  # residuals are sent in the graph, in case a worker dies
             warnings.filterwarnings("ignore", "Sending large graph")
             return list(dask.compute(*tasks, num_workers=self.runtime.n_threads))
 

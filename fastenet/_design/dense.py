@@ -157,7 +157,9 @@ class DenseDesign(Design):
         )
 
     def expect(self, indices: Array) -> None:
-        if self._transposed is None and self.X.nbytes > _SMALL_BYTES:
+        if indices.size == self.shape[1]:
+            self._transpose()
+        elif self._transposed is None and self.X.nbytes > _SMALL_BYTES:
             self._store.hold(np.sort(indices))
 
     def sweep_reader(self, columns: Columns, count: int) -> SweepReader:

@@ -166,8 +166,10 @@ def _combine_bands(
         columns.center,
         columns.inverse_scale,
     )
-    for first in range(_BAND_ROWS * start, _BAND_ROWS * stop, 4 * _ROWS_IN_CACHE):
-        rows, s = slice(first, min(first + 4 * _ROWS_IN_CACHE, _BAND_ROWS * stop)), 0
+    # Several responses read each column again, so their rows go in runs that stay in cache.
+    height = 4 * _ROWS_IN_CACHE if out.shape[0] == 1 else _ROWS_IN_CACHE // 2
+    for first in range(_BAND_ROWS * start, _BAND_ROWS * stop, height):
+        rows, s = slice(first, min(first + height, _BAND_ROWS * stop)), 0
         while s < indices.size:
             t = s + 1
             while t < indices.size and coef[t] == 0.0:

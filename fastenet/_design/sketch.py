@@ -5,14 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from .._jit.compiler import kernel, signed, unsigned
-from .._jit.lanes import dot_32, from_bits, prefetch, to_bits
+from .._jit.lanes import dot_32, prefetch
 from .._jit.objects import Floats, Floats2D, Specialized, inlined_method, method
+from .._kernels.elementary import from_bits, to_bits
 from .._kernels.memory import aligned_zeros
 from .._kernels.vectors import sum_of
 from .._typing import Array
 from .columns import Estimator, Scaling
 
-#: Column j is x_j = origin + step * codes[j] + e. `error` bounds ||e||, and `norm` ||step * codes[j]||.
+#: x_j = origin + step * codes[j] + e. `error` bounds ||e||, and `norm` bounds ||step * codes[j]||.
 CODING = np.dtype([(name, float) for name in ("origin", "step", "error", "norm")])
 #: A residual is r = step * rounded + e. It has this `total` and `norm`, and `error` bounds ||e||.
 _ROUNDING = np.dtype([(name, float) for name in ("step", "total", "norm", "error")])

@@ -71,7 +71,10 @@ class Cox(Family):
         log_jumps = []
         for eta in etas():
             loss.evaluate(np.ascontiguousarray(eta[None]))
-            log_jumps.append(np.log(loss.ties["hazard"][ties]) - loss.ties["log_total"][ties])
+            hazard, total, reference = (
+                loss.ties[name][ties] for name in ("hazard", "total", "reference")
+            )
+            log_jumps.append(np.log(hazard / total) - reference)
         return stratum[last_rows[ties]].astype(np.int64), time[last_rows[ties]], np.array(log_jumps)
 
     def concordance(self, y: Array, weights: Array, etas: Array) -> Array:

@@ -23,7 +23,7 @@ class Loss(Compiled):
     """
 
     weights: Floats
-    #: `evaluate` leaves minus the gradient in eta here, and the Hessian's diagonal or a bound on it.
+    #: `evaluate` fills these: minus the gradient in eta, and the Hessian's diagonal or a bound.
     residual: Floats2D
     curvature: Floats2D
     #: The `curvature` at the last call of `hold_hessian`.
@@ -45,7 +45,7 @@ class Loss(Compiled):
 
     @inlined_method
     def floored(self, curvature: float, slope: float) -> float:
-        """Where the loss is all but linear, a floor keeps Newton's step within the search's reach."""
+        """Where the loss is all but linear, a floor keeps Newton's step from being huge."""
         return max(curvature, 1e-8 * abs(slope) + 1e-200)
 
     @method

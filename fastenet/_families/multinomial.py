@@ -144,11 +144,21 @@ class SoftmaxLoss(RowLoss):
         for k in range(count):
             out[k, k] = sum_of(self.curvature[k])
             trace += out[k, k]
-            for m in range(k):
-                first, second, shared = self.chances[k], self.chances[m], 0.0
+            own, last = self.chances[k], max(k - 1, 0)
+            for m in range(0, k, 4):  # four at a time, to share the loads
+                p, q = self.chances[m], self.chances[min(m + 1, last)]
+                r, s = self.chances[min(m + 2, last)], self.chances[min(m + 3, last)]
+                a = b = c = d = 0.0
                 for i in range(weights.size):
-                    shared += weights[i] * first[i] * second[i]
-                out[k, m] = out[m, k] = -shared
+                    weighted = weights[i] * own[i]
+                    a, b, c, d = (
+                        a + weighted * p[i],
+                        b + weighted * q[i],
+                        c + weighted * r[i],
+                        d + weighted * s[i],
+                    )
+                for t in range(min(4, k - m)):
+                    out[k, m + t] = out[m + t, k] = -(a, b, c, d)[t]
         for k in range(count):
             shift(out[k], trace / count**2)
 

@@ -6,22 +6,33 @@ come last. Every sum is relative to its own risk set's total, so that no predict
 
 import numpy as np
 
-from .._jit.objects import Compiled, Flags, Floats, Floats2D, Ints, Specialized, method
+from .._jit.objects import (
+    Compiled,
+    Flags,
+    Floats,
+    Floats2D,
+    Ints,
+    Specialized,
+    inlined_method,
+    method,
+)
 from .._kernels.elementary import exp, log1p
 from .._kernels.vectors import copy, fill
 from .._typing import Array
 from .loss import Loss
 
-# For each tie. `decay` is the previous risk set's share of this one. The others are sums over its
+# For each tie. Its risk set has the `total` of weight * exp(eta - reference), and `decay` is the
+# previous risk set's share of that. The others are sums over its
 # events. With c running over Efron's fractions and q = 1 - c * (the events' share of the risk set),
 # they sum the events' weight times: 1 / q, c / q, 1 / q^2, c / q^2 and c^2 / q^2.
 _TIE = np.dtype(
     [
         (name, float)
-        for name in ("log_total", "decay", "hazard", "spared", "plain", "mixed", "squared")
+        for name in ("reference", "total", "decay", "hazard", "spared", "plain", "mixed", "squared")
     ]
 )
 _VECTORS_AT_ONCE = 16
+_HEADROOM = 30.0  # by which a predictor may pass the reference before that is raised
 
 
 class RiskOrder(Compiled):
@@ -102,42 +113,27 @@ class PartialLikelihood(Loss):
     def evaluate(self, eta: Floats2D) -> float:
         order, starts, event = self.rows.order, self.rows.starts, self.rows.event
         predictor, weights, share = eta[0], self.weights, self.share
-        loss, log_total = 0.0, -np.inf
+        self.find_risks(predictor)
+        loss = total = reference = 0.0
         for t in range(starts.size - 1):
             rows, tie = order[starts[t] : starts[t + 1]], self.ties[t]
-            top = previous = -np.inf if self.rows.opens_stratum[t] else log_total
+            total = 0.0 if self.rows.opens_stratum[t] else total
+            if total > 0.0 and tie.reference != reference:
+                total *= np.exp(reference - tie.reference)
+            carried, reference, events, weight, failing = total, tie.reference, 0, 0.0, 0.0
             for i in rows:
-                top = max(top, predictor[i])
-            total = carried = 1.0 if top == previous else np.exp(previous - top)
-            for i in rows:
-                share[i] = weights[i] * exp(predictor[i] - top)
                 total += share[i]
-            tie.log_total = log_total = top + np.log(total)
-            tie.decay, events, weight, events_share = carried / total, 0, 0.0, 0.0
+                events, weight = events + event[i], weight + event[i] * weights[i]
+                failing += event[i] * share[i]
+                loss += event[i] * weights[i] * (reference - predictor[i])
+            inverse_total = 1.0 / total
             for i in rows:
-                share[i] /= total
-                if event[i]:
-                    events, weight = events + 1, weight + weights[i]
-                    events_share += share[i]
-                    loss += weights[i] * (log_total - predictor[i])
-            fractions = events if self.efron else min(events, 1)
-            each, hazard, spared, plain, mixed, squared = (
-                weight / max(fractions, 1),
-                0.0,
-                0.0,
-                0.0,
-                0.0,
-                0.0,
+                share[i] *= inverse_total
+            tie.total, tie.decay = total, carried * inverse_total
+            loss += weight * np.log(total) if events else 0.0
+            loss += self.sum_over_events(
+                t, events if self.efron else min(events, 1), weight, failing * inverse_total
             )
-            for k in range(fractions):
-                c = k / fractions
-                inverse = 1.0 / (1.0 - c * events_share)
-                loss -= each * log1p(c * events_share * inverse)
-                hazard, spared = hazard + inverse, spared + c * inverse
-                plain, mixed = plain + inverse**2, mixed + c * inverse**2
-                squared += (c * inverse) ** 2
-            tie.hazard, tie.spared, tie.plain = each * hazard, each * spared, each * plain
-            tie.mixed, tie.squared = each * mixed, each * squared
         expected, residual, hazard = self.curvature[0], self.residual[0], 0.0
         for t in range(starts.size - 2, -1, -1):
             tie = self.ties[t]
@@ -149,6 +145,43 @@ class PartialLikelihood(Loss):
         return loss
 
     @method
+    def find_risks(self, predictor: Floats) -> None:
+        """Put weight * exp(eta - reference) in `share`. A reference seldom has to change."""
+        order, starts, share, reference = self.rows.order, self.rows.starts, self.share, 0.0
+        for t in range(starts.size - 1):
+            rows, top = order[starts[t] : starts[t + 1]], -np.inf
+            for i in rows:
+                top = max(top, predictor[i])
+            if self.rows.opens_stratum[t] or top > reference + _HEADROOM:
+                reference = top
+            self.ties[t].reference = reference
+            for i in rows:
+                share[i] = predictor[i] - reference
+        weights = self.weights
+        for i in range(share.size):
+            share[i] = weights[i] * exp(share[i])
+
+    @inlined_method
+    def sum_over_events(self, t: int, fractions: int, weight: float, events_share: float) -> float:
+        """Fill the tie's sums, and return what Efron's fractions add to the loss."""
+        tie, each = self.ties[t], weight / max(fractions, 1)
+        hazard = plain = 1.0 * min(fractions, 1)
+        loss = spared = mixed = squared = 0.0
+        for k in range(1, fractions):
+            c = k / fractions
+            inverse = 1.0 / (1.0 - c * events_share)
+            loss -= log1p(c * events_share * inverse)
+            hazard, spared = hazard + inverse, spared + c * inverse
+            plain, mixed, squared = (
+                plain + inverse**2,
+                mixed + c * inverse**2,
+                squared + (c * inverse) ** 2,
+            )
+        tie.hazard, tie.spared, tie.plain = each * hazard, each * spared, each * plain
+        tie.mixed, tie.squared = each * mixed, each * squared
+        return each * loss
+
+    @method
     def hold_hessian(self) -> None:
         copy(self.curvature[0], self.held_curvature[0])
         copy(self.share, self.held_share)
@@ -156,7 +189,7 @@ class PartialLikelihood(Loss):
 
     @method
     def curve(self, vectors: Floats2D, responses: Ints, k: int, out: Floats2D) -> None:
-        """Vectors go side by side in `by_row`, so that each step along the times serves them all."""
+        """Vectors go side by side in `by_row`, so that one walk along the times serves all."""
         by_row = self.by_row
         for first in range(0, vectors.shape[0], _VECTORS_AT_ONCE):
             count = min(_VECTORS_AT_ONCE, vectors.shape[0] - first)

@@ -12,7 +12,8 @@ _MISSING_MARK = re.compile(
 )
 # With a sign, a currency, separators of thousands or decimals, an exponent or a per cent sign.
 _NUMBER = re.compile(
-    r"[-+\u2212(]?[$€£¥]? ?(\d+([., '\xa0\u202f]\d{3})*([.,]\d*)?|[.,]\d+|inf)(e[-+]?\d+)? ?[%$€£]?\)?"
+    r"[-+\u2212(]?[$€£¥]? ?(\d+([., '\xa0\u202f]\d{3})*([.,]\d*)?|[.,]\d+|inf)"
+    r"(e[-+]?\d+)? ?[%$€£]?\)?"
 )
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = (

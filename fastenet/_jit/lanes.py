@@ -158,24 +158,6 @@ def transpose_8(_: Any, source: Any, row: Any, column: Any, target: Any, target_
 
 
 @intrinsic
-def to_bits(_: Any, value: Any) -> Any:
-    """An integer that orders as abs(value) does. Unlike a float's, its maximum vectorizes."""
-
-    def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.and_(builder.bitcast(values[0], ir.IntType(64)), ir.IntType(64)(2**63 - 1))
-
-    return types.int64(types.float64), write
-
-
-@intrinsic
-def from_bits(_: Any, bits: Any) -> Any:
-    def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.bitcast(values[0], ir.DoubleType())
-
-    return types.float64(types.int64), write
-
-
-@intrinsic
 def prefetch(_: Any, array: Any, offset: Any) -> Any:
     """A hint that never faults, so the flat offset may lie past the array's end."""
 

@@ -44,5 +44,6 @@ def _routine(name: str, letters: str) -> Any:
 
 #: dposv((n, 1, matrix, n, x, n)) solves a positive definite system in place.
 dposv = _routine("dposv", "L")
-#: dsyev((n, matrix, n, values, work, work.size)) leaves the eigenvectors in the matrix's rows.
-dsyev = _routine("dsyev", "VL")
+#: dsyevd((n, matrix, n, values, work, work.size, indices, indices.size)) leaves the eigenvectors
+#: in the matrix's rows.
+dsyevd = _routine("dsyevd", "VL")

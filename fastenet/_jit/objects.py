@@ -1,7 +1,7 @@
-"""Objects that Python and compiled code share, with named fields and methods that can be overridden.
+"""Objects that Python and compiled code share, with named fields and overridable methods.
 
-Numba's own classes defeat its cache, and its tuples cannot change. A subclass of `Compiled` declares
-its fields by annotation, and marks the methods that kernels may call:
+Numba's own classes defeat its cache, and its tuples cannot change. A subclass of `Compiled`
+declares its fields by annotation, and marks the methods that kernels may call:
 
     class Counter(Compiled):
         total: float

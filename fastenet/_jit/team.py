@@ -122,7 +122,7 @@ class Team(Compiled):
 
     @method
     def serve(self) -> None:
-        """Help until dismissed or idle for long. Giving way keeps this harmless on a busy machine."""
+        """Help until dismissed or long idle. Yielding keeps this harmless on a busy machine."""
         idle = 0
         while idle < _PATIENCE and self.helpers > 0:
             if _read(self.counters, _UNCLAIMED, 0) > 0 and _add(self.counters, _UNCLAIMED, -1) > 0:

@@ -2,13 +2,23 @@
 
 import numpy as np
 
-from .._jit.compiler import helper
-from .._jit.lanes import from_bits, to_bits
+from .._jit.compiler import helper, inlined
 
 _LN_2 = 0.6931471805599453
 _MANTISSA_BITS, _BIAS = 52, 1023
 _HALF_ROOT_2_BITS = 0x3FE6A09E667F3BCD
 _ROUNDER = 1.5 * 2.0**52  # adding it leaves a number's nearest integer in the lowest bits
+
+
+@inlined
+def to_bits(value: float) -> int:
+    """An integer that orders as abs(value) does. Unlike a float's, its maximum vectorizes."""
+    return np.float64(value).view(np.int64) & (2**63 - 1)  # type: ignore[return-value]
+
+
+@inlined
+def from_bits(bits: int) -> float:
+    return np.int64(bits).view(np.float64)
 
 
 def _exp(x: float) -> float:

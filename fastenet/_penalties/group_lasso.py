@@ -52,7 +52,7 @@ class GroupLasso(Penalty):
         self.pull, self.rotated, self.new = np.empty((3, sizes.max()))
 
     def _share_scales(self, settings: PenaltySettings, labels: Array) -> Array:
-        """A norm survives only a change of scale that its whole group shares. Returns that scale."""
+        """Give each group's columns one common scale, as a norm needs, and return it."""
         usable, user_scale = settings.usable, settings.user_scale
         self.scale = np.where(usable, settings.norm, np.inf)
         own, shared = user_scale / self.scale, np.full(settings.factor.size, np.inf)

@@ -29,7 +29,7 @@ class PenaltySettings(NamedTuple):
 
 
 class ScoreWeights(NamedTuple):
-    """`Penalty.score` for NumPy: the norm, over a group, of max(gradient * up, -gradient * down)."""
+    """`Penalty.score` for NumPy: a group's norm of max(gradient * up, -gradient * down)."""
 
     up: Array
     down: Array

@@ -8,7 +8,7 @@ from .._jit.objects import Compiled, Flags, Floats, Ints
 class Selection(Compiled):
     """`count` groups, whose `size` variables each have a slot.
 
-    The group at position g is `groups[g]`, and has the slots from `starts[g]` up to `starts[g + 1]`.
+    The group at position g is `groups[g]`, and has the slots `starts[g]` up to `starts[g + 1]`.
     """
 
     count: int
@@ -33,7 +33,7 @@ class Face(Compiled):
     """The region around some coefficients in which the penalty is smooth, and its shape there.
 
     By slot: the region runs from `lower` to `upper`, and `is_free` means strictly inside. The
-    penalty's gradient is `slope`. Within a group its Hessian is diag(curvature) - coupling coupling'.
+    penalty's gradient is `slope`. Its Hessian in a group is diag(curvature) - coupling coupling'.
     """
 
     is_free: Flags

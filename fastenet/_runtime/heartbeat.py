@@ -7,7 +7,7 @@ _WORK_BETWEEN_BEATS = 2e8  # multiplications: some tens of milliseconds
 
 
 class Heartbeat(Compiled):
-    """For one thread. Kernels report their work to `spend`, and add to `solved` after each lambda."""
+    """For one thread. Kernels report their work to `spend`, and count lambdas in `solved`."""
 
     work: float
     solved: int

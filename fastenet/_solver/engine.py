@@ -1,4 +1,4 @@
-"""The solver's front door: X in any storage, and any number of problems on it."""
+"""The solver's entry point: X in any storage, and any number of problems on it."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar

@@ -67,7 +67,7 @@ def solve_path(
     start: Point | Array | None = None,
     is_last: Callable[[Point], bool] | None = None,
 ) -> Trace:
-    """`start` is a solution at a larger lambda, or coefficients in the caller's units to begin from.
+    """`start` is a solution at a larger lambda, or first coefficients in the caller's units.
 
     `is_last` may end the path early. Its caller then counts the progress too.
     """

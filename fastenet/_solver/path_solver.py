@@ -41,6 +41,7 @@ class PathSolver(Compiled):
     stride: float
     applies_rule: bool
     is_screened: bool  # whether any group is outside the working set
+    eligible: int  # groups
     evicts_above: int  # slots
     max_rounds: int
     rounds: int  # of solving and screening, at this lambda
@@ -66,18 +67,17 @@ class PathSolver(Compiled):
         self.max_active = _NO_LIMIT if spec.max_active is None else spec.max_active
         self.is_screened, self.is_kept = not route.whole_gram, np.empty(penalty.weight.size, bool)
         self.rule = StrongRule(
-            solver, GradientBounds(problem) if self.is_screened else self._nothing_outside()
+            solver,
+            GradientBounds(problem)
+            if self.is_screened
+            else OutsideGroups(np.zeros(penalty.weight.size, bool)),
         )
+        self.eligible = int(np.count_nonzero(penalty.eligible))
         self.applies_rule, self.separating = route.screens, ""
         if penalty.forced.any():
             self.admit(np.flatnonzero(penalty.forced))
             self.separating = solver.solve_unpenalized(min(spec.tol, 1e-9))
         self.first_lambda = self.lam = self._first_lambda()
-
-    def _nothing_outside(self) -> OutsideGroups:
-        outside = OutsideGroups(np.zeros(self.work.groups.size, bool))
-        outside.scanned_level = -np.inf
-        return outside
 
     def _first_lambda(self) -> float:
         solver, outside, mixing = self.solver, self.rule.outside, max(self.l1_ratio, LEAST_MIXING)
@@ -105,11 +105,10 @@ class PathSolver(Compiled):
         self.solver.move_to(coef[self.work.variables[: self.work.size]], point.intercept)
         self.solver.renew_hessian()
         self.lam = point.lam
-        if self.is_screened:
-            self.rule.outside.scanned_level = np.inf
+        self.rule.outside.scanned_level = np.inf
 
     def solve_all(self, lambdas: Array, counts_progress: bool = True) -> Points:
-        """The certified solutions at these positive lambdas, up to the limits on the model's size."""
+        """The certified solutions at these positive lambdas, up to any limit on their size."""
         recorder = Recorder(self.problem, lambdas.size)
         self.run(np.ascontiguousarray(lambdas), lambdas.size, recorder, counts_progress)
         self.solver.heartbeat.beat()
@@ -121,7 +120,7 @@ class PathSolver(Compiled):
 
     @method
     def run(self, lambdas: Floats, stop: int, recorder: Recorder, counts_progress: bool) -> bool:
-        """Solve the lambdas from `recorder.count` up to `stop`. False means that the path has ended."""
+        """Solve the lambdas from `recorder.count` up to `stop`. False means the path has ended."""
         heartbeat = self.solver.heartbeat
         for k in range(recorder.count, stop):
             sweeps, steps = (
@@ -165,7 +164,7 @@ class PathSolver(Compiled):
             inside = solver.solve(lam, self.tol)
             slack = max(inside, min(TIE, self.tol))
             elsewhere = rule.rescue_inside(level, slack)
-            if elsewhere <= slack and self.is_screened:
+            if elsewhere <= slack and self.work.count < self.eligible:
                 solver.evaluate()
                 near_level = strong_level(level, next_level)
                 elsewhere = max(
@@ -183,6 +182,8 @@ class PathSolver(Compiled):
     def step_to(self, lam: float) -> None:
         """Have the strong rule name the candidates for `lam`, and admit those likely to enter."""
         previous_level, level = max(self.lam, lam) * self.l1_ratio, lam * self.l1_ratio
+        if self.work.count == self.eligible:  # there is nothing to scan
+            self.rule.outside.near_count, self.rule.outside.scanned_level = 0, -np.inf
         self.rule.apply(previous_level, level if self.applies_rule else 0.0)
         if self.is_screened:
             if self.rule.step % _EVICTION_PERIOD == 0 and self.work.size >= self.evicts_above:
@@ -201,12 +202,12 @@ class PathSolver(Compiled):
         for step in range(1, count):
             self.step_to(start * np.exp(distance * step / count))
             self.solver.solve(self.lam, _ROUGH_TOL)
-            self.rule.outside.scanned_level = np.inf if self.is_screened else -np.inf
+            self.rule.outside.scanned_level = np.inf
         self.rounds += count
 
     @method
     def evict(self, level: float) -> None:
-        """Drop the groups that have rested for two lambdas, well below or exactly on the threshold."""
+        """Drop groups that have rested for two lambdas, well below or exactly on the threshold."""
         work, rule, count = self.work, self.rule, 0
         for position in range(work.count):
             score = rule.scores[position]
@@ -220,11 +221,12 @@ class PathSolver(Compiled):
                 if not self.is_kept[position]:
                     rule.take_back(work.groups[position])
             self.solver.keep(self.is_kept)
+            rule.outside.scanned_level = np.inf
 
     @in_python
     def admit_all(self) -> None:
         self.admit(np.flatnonzero(self.rule.outside.is_outside))
-        self.rule.outside, self.is_screened = self._nothing_outside(), False
+        self.is_screened = False
 
     @method
     def expect_columns(self, lam: float) -> None:

@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from .._design.protocol import Design
 from .._kernels.cholesky import Factor
 from .._penalties.protocol import Penalty
@@ -16,6 +18,7 @@ from .inner.newton import NewtonSteps
 from .inner.proximal_newton import ProximalNewton
 from .inner.quadratic_model import QuadraticModel
 from .inner.residual import ResidualModel
+from .inner.single_precision import SinglePrecisionModel
 from .inner.solver import WorkingSetSolver
 from .problem import Problem, Specification
 
@@ -72,6 +75,8 @@ def choose_route(problem: Problem, depth: float) -> Route:
     spec, design = problem.spec, problem.design
     if design.entries_per_column * problem.p > WORTH_HELPERS:
         design.runtime.enlist()
+    if is_tall(problem) and depth <= DEEP_PATH and not spec.family.is_quadratic:
+        design.expect(np.arange(problem.p))
     is_direct = problem.p <= min(FEW_COLUMNS, problem.n) and _takes_exact_steps(problem)
     return Route(
         whole_gram=wants_whole_gram(design, spec, depth),
@@ -180,7 +185,11 @@ def _gram_model(solver: WorkingSetSolver) -> GramModel:
         most_rows=most_rows,
     )
     gram.forget_hessian()
-    return SharedCovarianceModel(gram) if shared > 1 else CovarianceModel(gram)
+    if shared > 1:
+        return SharedCovarianceModel(gram)
+    # With all columns in the Gram matrix, that is the only source of exact gradients.
+    needs_float64 = problem.spec.takes_newton_steps or isinstance(solver, WholeGramLeastSquares)
+    return CovarianceModel(gram) if needs_float64 else SinglePrecisionModel(gram)
 
 
 def _residual_model(solver: WorkingSetSolver) -> tuple[ResidualModel, int]:
@@ -197,6 +206,7 @@ def _residual_model(solver: WorkingSetSolver) -> tuple[ResidualModel, int]:
         work,
         solver.loss,
         reader,
+        problem.design.runtime,
         fits_intercept=problem.solves_intercept,
         is_centred=problem.is_centred,
         is_quadratic=problem.spec.family.is_quadratic,

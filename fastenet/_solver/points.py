@@ -10,7 +10,7 @@ from .._typing import Array
 
 
 class Point(NamedTuple):
-    """The nonzero coefficients at one lambda, and what is known of the fit and of the work for it."""
+    """The nonzero coefficients at one lambda, and what is known of the fit and its work."""
 
     lam: float
     variables: Array

@@ -23,7 +23,7 @@ _FIRST_ROOM = 2**16  # coefficients; untouched room costs nothing
 
 
 class Recorder(Compiled):
-    """The arrays of `Points`, with room to spare. The last point has these active columns and groups."""
+    """The arrays of `Points`, with room to spare. The `active_` counts are the last point's."""
 
     count: int
     summary: Specialized[Array]

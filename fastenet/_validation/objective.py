@@ -68,7 +68,7 @@ class Columns:
 
 
 def _reference_levels(model: Model, columns: Columns, is_free: Array) -> Array:
-    """Marks the first level of a category that needs a reference, if it is zero and the others imply it."""
+    """Marks each first level that is zero as a reference, and whose gradient the others imply."""
     assert model.setup.encoding is not None
     coef = np.atleast_2d(model.coef)
     is_reference = np.zeros(coef.shape, bool)

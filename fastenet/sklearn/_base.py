@@ -36,7 +36,7 @@ def result_dtype(X: Any) -> np.dtype[Any]:
 
 
 def safe_to_convert(X: Any) -> Any:
-    """scikit-learn's conversion would drop a Dask frame's names, and an Arrow dictionary's nulls."""
+    """scikit-learn's conversion drops a Dask frame's names, and an Arrow dictionary's nulls."""
     return without_dictionaries(require_eager(X))
 
 

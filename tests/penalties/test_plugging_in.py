@@ -1,4 +1,4 @@
-"""A penalty and a storage type that the solver has never heard of, as docs/architecture.md adds them."""
+"""A penalty and a storage type that are added as docs/architecture.md says."""
 
 import numpy as np
 import pytest

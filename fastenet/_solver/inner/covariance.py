@@ -1,4 +1,4 @@
-"""Covariance updates: every gradient is kept up to date, and a move costs one row of the Gram matrix."""
+"""Covariance updates: all gradients are kept up to date, at one row of the Gram matrix a move."""
 
 import numpy as np
 
@@ -15,7 +15,7 @@ class GramModel(QuadraticModel):
     gram: Gram
 
     def __init__(self, gram: Gram) -> None:
-        super().__init__(gram.work, gram.stride > 1)
+        super().__init__(gram.work, gram.heartbeat.runtime, gram.stride > 1)
         self.gram = gram
         # A slot costs a row of the Gram matrix, so admit few beyond the likely entrants.
         self.admission_margin, self.admission_share = 0.11, 0.5
@@ -59,14 +59,10 @@ class GramModel(QuadraticModel):
 
     @method
     def hessian_cost(self) -> float:
-        """The products run several times as fast as a pass, and the factor is built again too."""
-        size, n = float(self.work.size), self.gram.vectors.shape[1]
-        responses = self.gram.loss.residual.shape[0]
-        return (
-            size
-            * (n * (size / 6 + 3 * responses) + size * size / 6)
-            / (2 * size * (n + 2 * size) + 40 * n * responses)
-        )
+        """A new Hessian needs a new Gram matrix, and a new factor."""
+        size, (responses, n) = float(self.work.size), self.gram.loss.residual.shape
+        step = 2 * size * (self.gram.columns.mean_entries() + 2 * size) + 40 * n * responses
+        return (self.gram.columns.gram_cost(size, responses) + size**3 / 6) / step
 
     @method
     def renumber(self) -> None:

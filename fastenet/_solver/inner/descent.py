@@ -15,8 +15,8 @@ TIE = 1e-10
 class Acceleration(Compiled):
     """What happens between sweeps. It may move the coefficients, and it plans the next sweep.
 
-    That sweep visits the first `visits` positions of `order`, and updates the groups whose violation
-    passes `floor`. It moves the `unsettled` ones, which had any violation, to the front.
+    That sweep visits the first `visits` positions of `order`, and updates the groups whose
+    violation passes `floor`. It moves the `unsettled` ones, which had any violation, to the front.
     """
 
     work: WorkingSet

@@ -4,6 +4,7 @@ import numpy as np
 
 from ..._design.columns import Columns
 from ..._families.loss import Loss
+from ..._jit.compiler import unsigned
 from ..._jit.objects import Compiled, Floats, Floats2D, Ints, Replaceable, in_python, method
 from ..._kernels.memory import aligned_zeros, padded
 from ..._kernels.vectors import fill, sum_of
@@ -12,7 +13,7 @@ from ..._typing import Array
 from .intercept import InterceptSystem
 from .working_set import WorkingSet
 
-_ENTRIES_AT_ONCE = 2**20
+_ENTRIES_AT_ONCE = 2**16  # of a batch, which should stay in cache
 _LEAST_BATCH, _MOST_BATCH = 12, 96  # new rows that share one read of the columns
 
 
@@ -21,8 +22,8 @@ class Gram(Compiled):
 
     Where the responses all have one Hessian, `stride` is their number, and there is a row a column.
 
-    With `fits_intercept`, the intercept is minimized out: `coupling[r]` is the row's Hessian entries
-    with the intercepts, whitened by `intercepts`, and its products are subtracted from `values`.
+    With `fits_intercept`, the intercept is minimized out: `coupling[r]` is the row's Hessian
+    entries with the intercepts, whitened by `intercepts`. Its products are taken off `values`.
     """
 
     work: WorkingSet
@@ -31,6 +32,7 @@ class Gram(Compiled):
     heartbeat: Heartbeat
     stride: int
     size: int
+    version: int  # goes up whenever existing rows change
     values: Replaceable[Floats2D]
     fits_intercept: bool
     intercepts: InterceptSystem
@@ -41,6 +43,7 @@ class Gram(Compiled):
     indices: Ints
     responses: Ints
     places: Ints
+    sums: Floats
 
     def __init__(
         self,
@@ -60,9 +63,10 @@ class Gram(Compiled):
         count, n = loss.residual.shape
         self.intercepts = InterceptSystem(count if fits_intercept else 0)
         self.values, self.coupling = np.empty((0, 0)), np.empty((0, len(self.intercepts.lower)))
-        batch = min(max(_ENTRIES_AT_ONCE // n, _LEAST_BATCH), _MOST_BATCH, most_rows + 1)
+        batch = min(max(_ENTRIES_AT_ONCE // n // 3 * 3, _LEAST_BATCH), _MOST_BATCH, most_rows + 1)
         self.vectors, self.curved = np.empty((2, batch, n))
         self.indices, self.responses, self.places = np.empty((3, most_rows), np.int64)
+        self.sums = np.empty(most_rows)
 
     def adopt(self, values: Array) -> None:
         """Take the matrix of the whole working set ready-made, from `Design.gram`."""
@@ -84,7 +88,7 @@ class Gram(Compiled):
 
     @method
     def forget_hessian(self) -> None:
-        self.size = 0
+        self.size, self.version = 0, self.version + 1
         if self.fits_intercept:
             self.intercepts.factorize(self.loss)
 
@@ -94,11 +98,28 @@ class Gram(Compiled):
         total = self.work.size // self.stride
         if total > self.values.shape[0]:
             self.grow(total)
-        # A batch also computes the part above the diagonal, so it must be a small share of all rows.
+        if total > self.size and self.add_rows_at_once(self.size, total):
+            self.size = total
+        # A batch also computes the part above the diagonal, so keep it a small share of all rows.
         batch = min(self.vectors.shape[0], _LEAST_BATCH * (1 + total // _MOST_BATCH))
         for start in range(self.size, total, batch):
             self.add_rows(start, min(start + batch, total))
         self.size = total
+
+    @method
+    def add_rows_at_once(self, start: int, stop: int) -> bool:
+        """Offer the storage a plain weighted Gram matrix. Returns whether it had a faster way."""
+        if self.loss.is_coupled or self.loss.residual.shape[0] > 1:
+            return False
+        indices, sums = self.work.columns[:stop], self.sums[:stop]
+        if not self.columns.weighted_gram(
+            indices, start, self.loss.held_curvature[0], self.values, sums
+        ):
+            return False
+        for r in range(start, stop if self.fits_intercept else 0):
+            self.coupling[r, 0] = sums[r]
+        self.finish_rows(start, stop)
+        return True
 
     @method
     def add_rows(self, start: int, stop: int) -> None:
@@ -127,12 +148,18 @@ class Gram(Compiled):
             )
             for i in range(count if self.fits_intercept else 0):
                 self.coupling[start + i, k] = sum_of(curved[i])
+        self.finish_rows(start, stop)
+
+    @method
+    def finish_rows(self, start: int, stop: int) -> None:
+        """From their lower triangle."""
+        values = self.values
         if self.fits_intercept:
             self.remove_intercepts(start, stop)
         for r in range(stop):
             for t in range(max(start, r + 1), stop):
                 values[r, t] = values[t, r]
-        self.heartbeat.spend(0.3 * count * stop * vectors.shape[1])
+        self.heartbeat.spend(0.3 * (stop - start) * stop * self.vectors.shape[1])
 
     @method
     def remove_intercepts(self, start: int, stop: int) -> None:
@@ -141,9 +168,11 @@ class Gram(Compiled):
             row, own = self.values[r], coupling[r]
             self.intercepts.forward(own)
             row[r] *= 1 + 1e-13  # so that cancellation cannot leave it negative
-            for k in range(own.size):
-                for t in range(r + 1):
-                    row[t] -= own[k] * coupling[t, k]
+            for t in range(r + 1):
+                other, product = coupling[t], own[0] * coupling[t, 0]
+                for k in range(unsigned(1), unsigned(own.size)):
+                    product += own[k] * other[k]
+                row[t] -= product
 
     @method
     def intercept_step(self, step: Floats, out: Floats) -> None:
@@ -169,4 +198,4 @@ class Gram(Compiled):
                 target[t] = source[kept[t]]
             for k in range(self.coupling.shape[1]):
                 self.coupling[r, k] = self.coupling[kept[r], k]
-        self.size = count
+        self.size, self.version = count, self.version + 1

@@ -53,7 +53,7 @@ class LeastSquares(WorkingSetSolver):
                 for s in range(size):
                     work.coef[s] += self.step[s]
             aim, rounds = _SWEEP_SLACK * tol, _MOST_ROUNDS
-            descent.minimize(lam, aim)
+            descent.minimize(lam, max(aim, self.model.precision))
         while True:
             self.is_evaluated, rounds = False, rounds - 1
             self.renew_gradient()
@@ -62,7 +62,7 @@ class LeastSquares(WorkingSetSolver):
                 return violation
             aim *= max(0.6 * tol / violation, 0.1)
             self.model.begin()
-            descent.minimize(lam, aim)
+            descent.minimize(lam, max(aim, self.model.precision * violation))
 
     @method
     def rounding_allowance(self, lam: float) -> float:

@@ -208,7 +208,7 @@ class NewtonSteps(Acceleration):
 
     @method
     def move_tracked(self) -> None:
-        """The search knows the free slots' new gradients, so only the others need the Gram matrix."""
+        """The search knows the free slots' new gradients, so only the rest need the Gram matrix."""
         work, face, positions, change, count = (
             self.work,
             self.face,
@@ -296,7 +296,7 @@ class NewtonSteps(Acceleration):
 
     @method
     def waits(self, s: int) -> bool:
-        """A copy of a column that is about to enter waits, as the next step will likely settle it."""
+        """Whether slot s copies one that is about to enter. The next step will settle both."""
         gram, is_copy = self.gram.values, False
         for t in self.order[: self.visits if self.face.curvature[s] == 0.0 else 0]:
             is_copy |= gram[s, t] ** 2 > (1 - 1e-12) * gram[s, s] * gram[t, t]

@@ -1,4 +1,4 @@
-"""The working-set solver for any other loss: descend on its quadratic model, then search the line."""
+"""The working-set solver for any other loss: descent on a quadratic model, and a line search."""
 
 from collections.abc import Callable
 
@@ -187,16 +187,14 @@ class ProximalNewton(WorkingSetSolver):
 
     @method
     def settle_intercept(self) -> None:
-        step, loss = self.intercept_step, self.loss
+        step, loss, moved = self.intercept_step, self.loss, np.inf
         for _ in range(_MOST_HALVINGS if self.fits_intercept else 0):
-            for k in range(step.size):
-                step[k] = sum_of(loss.residual[k])
-            self.intercepts.factorize(loss)
-            self.intercepts.forward(step)
-            self.intercepts.backward(step)
-            size = 0.0
-            for k in range(step.size):
-                size = max(size, abs(step[k]))
+            # The last Hessian is wrong by the share that the intercept has moved since.
+            size = self.find_intercept_step() if moved < _SAFE_SHIFT else np.inf
+            if not size * moved < _LINEAR_SHIFT**2:
+                self.intercepts.factorize(loss)
+                size = self.find_intercept_step()
+            moved = size
             if not size > _LINEAR_SHIFT:
                 loss.shift_residual(step)
                 self.shift_intercept(1.0)
@@ -211,6 +209,18 @@ class ProximalNewton(WorkingSetSolver):
                 length /= 2
                 self.shift_intercept(-length)
                 self.value = loss.evaluate(self.eta)
+
+    @method
+    def find_intercept_step(self) -> float:
+        """Newton's step for the intercepts alone. Returns its largest entry."""
+        step, size = self.intercept_step, 0.0
+        for k in range(step.size):
+            step[k] = sum_of(self.loss.residual[k])
+        self.intercepts.forward(step)
+        self.intercepts.backward(step)
+        for k in range(step.size):
+            size = max(size, abs(step[k]))
+        return size
 
     @method
     def shift_intercept(self, length: float) -> None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..._jit.lapack import dsyev
+from ..._jit.lapack import dsyevd
 from ..._jit.objects import (
     Compiled,
     Floats,
@@ -14,6 +14,7 @@ from ..._jit.objects import (
     method,
 )
 from ..._kernels.vectors import fill
+from ..._runtime.runtime import Runtime
 from ..._typing import Array
 from .working_set import WorkingSet
 
@@ -29,6 +30,8 @@ class QuadraticModel(Compiled):
     work: WorkingSet
     capacity: int  # the most slots for which this model is the right one
     sweep_cost: float  # in multiplications, if every slot moves
+    #: The share of a violation that rounding may leave, after one call of `begin`.
+    precision: float
     #: Whether the Hessian is only a rough one.
     is_rough: bool
     #: How eagerly to admit columns; see `StrongRule.choose_entrants`.
@@ -41,12 +44,15 @@ class QuadraticModel(Compiled):
     spectra_size: int
     spectrum_start: Ints
     spectrum_scratch: Replaceable[Floats]
+    spectrum_indices: Replaceable[Ints]  # twice the room that LAPACK's 32-bit integers need
     slot_scratch: Ints
 
-    def __init__(self, work: WorkingSet, has_equal_responses: bool) -> None:
+    def __init__(self, work: WorkingSet, runtime: Runtime, has_equal_responses: bool) -> None:
+        self.runtime = runtime
         self.work, self.has_equal_responses = work, has_equal_responses
         groups = 0 if work.penalty.is_separable else work.groups.size
         self.spectra = self.spectrum_scratch = np.empty(0)
+        self.spectrum_indices = np.empty(0, np.int64)
         self.spectrum_start = np.full(groups, _UNKNOWN)
         self.slot_scratch = np.empty(work.coef.size if groups else 0, np.int64)
 
@@ -146,13 +152,14 @@ class QuadraticModel(Compiled):
     @method
     def decompose(self, group: int, first: int, size: int) -> None:
         start, stop = self.spectra_size, self.spectra_size + size * (size + 1)
-        if stop > self.spectra.size or 34 * size > self.spectrum_scratch.size:
+        if stop > self.spectra.size or 5 * size + 3 > self.spectrum_indices.size:
             self.grow_spectra(stop, size)
         values, matrix = self.spectra[start : start + size], self.spectra[start + size : stop]
         for i in range(size):
             self.slot_scratch[i] = first + i
         self.submatrix(self.slot_scratch[:size], matrix)
-        dsyev((size, matrix, size, values, self.spectrum_scratch, self.spectrum_scratch.size))
+        scratch, indices = self.spectrum_scratch, self.spectrum_indices
+        dsyevd((size, matrix, size, values, scratch, scratch.size, indices, indices.size))
         for i in range(
             size
         ):  # raising the null eigenvalues of collinear columns only shortens a step
@@ -161,9 +168,21 @@ class QuadraticModel(Compiled):
 
     @in_python
     def grow_spectra(self, needed: int, group_size: int) -> None:
+        scratch = 2 * group_size**2 + 40 * group_size
+        self.runtime.require(
+            8.0 * (2 * needed + scratch),
+            f"Solving groups of up to {group_size:,} terms",
+            "use smaller groups",
+        )
         if needed > self.spectra.size:
-            self.spectra = np.append(self.spectra[: self.spectra_size], np.empty(needed + 4096))
-        self.spectrum_scratch = np.empty(max(34 * group_size, self.spectrum_scratch.size))
+            self.spectra = np.append(
+                self.spectra[: self.spectra_size], np.empty(2 * needed - self.spectra_size)
+            )
+        if scratch > self.spectrum_scratch.size:
+            self.spectrum_scratch, self.spectrum_indices = (
+                np.empty(scratch),
+                np.empty(5 * group_size + 3, np.int64),
+            )
 
     @inlined_method
     def forget_spectra(self) -> None:

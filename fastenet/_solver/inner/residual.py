@@ -1,4 +1,4 @@
-"""Residual updates, for where a Gram matrix does not pay. The Hessian is taken to be diagonal in eta."""
+"""Residual updates, where a Gram matrix does not pay. They use only the Hessian's diagonal."""
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from ..._jit.objects import (
 )
 from ..._kernels.memory import aligned_zeros
 from ..._kernels.vectors import extrapolate, fill, sum_of
+from ..._runtime.runtime import Runtime
 from ..._typing import Array
 from .quadratic_model import QuadraticModel
 from .working_set import WorkingSet
@@ -26,8 +27,8 @@ from .working_set import WorkingSet
 class ResidualModel(QuadraticModel):
     """Only the change in the residual is held, on top of the exact `work.gradient`.
 
-    So the columns may be float32: their rounding is relative to the step, and the next step corrects
-    it. `weights` and `change` are scaled to about 1, far from the limits of that type.
+    So the columns may be float32: their rounding is relative to the step, and the next step
+    corrects it. `weights` and `change` are scaled to about 1, far from the limits of that type.
 
     Each row of `change` ends with its own sum. Each column is centred under `weights`, so the
     multiple of `weights` that a sparse move leaves out changes no gradient.
@@ -55,12 +56,13 @@ class ResidualModel(QuadraticModel):
         work: WorkingSet,
         loss: Loss,
         reader: SweepReader,
+        runtime: Runtime,
         *,
         fits_intercept: bool,
         is_centred: bool,
         is_quadratic: bool,
     ) -> None:
-        super().__init__(work, is_quadratic)
+        super().__init__(work, runtime, is_quadratic)
         self.loss, self.take, self.is_rough = loss, reader.take, loss.is_coupled
         self.fits_intercept, self.is_centred, self.is_quadratic = (
             fits_intercept,
@@ -75,6 +77,7 @@ class ResidualModel(QuadraticModel):
         self.weights, self.change, self.previous = (aligned_zeros(*shape) for _ in range(3))
         self.vector = aligned_zeros(1, *shape[1:])[0]
         self.weight_sums, self.curvatures = np.empty(count), np.empty(work.coef.size)
+        self.precision = 100 * float(np.finfo(self.change.dtype).eps)
         self.read_weights()
 
     @in_python

@@ -58,7 +58,9 @@ class WorkingSetSolver(Compiled):
         self.work = work = WorkingSet(penalty, problem.p, problem.n_responses)
         self.loss, self.columns = problem.bind_loss(), problem.columns
         self.face, self.heartbeat = Face(work.coef.size), Heartbeat(problem.design.runtime)
-        self.trend = Trend(work, self.face, not problem.spec.has_linear_path)
+        self.trend = Trend(
+            work, self.face, 0 if problem.spec.has_linear_path else problem.offset.size // 2
+        )
         self.offset, self.eta = problem.offset, np.empty(problem.offset.shape)
         self.intercept = problem.first_intercept()
         self.step, self.violations = np.empty((2, work.coef.size))

@@ -10,15 +10,16 @@ class Trend(Compiled):
 
     work: WorkingSet
     face: Face
-    is_curved: bool  # whether the path can be anything but piecewise linear
+    #: The most slots for a parabola. It magnifies errors, which are larger in large models.
+    parabola_limit: int
     known: int  # lambdas in a row that have been solved
     steady: int  # and how many of the steps between them have kept the active set
     last: float
     second_last: float
     third_last: float
 
-    def __init__(self, work: WorkingSet, face: Face, is_curved: bool) -> None:
-        self.work, self.face, self.is_curved = work, face, is_curved
+    def __init__(self, work: WorkingSet, face: Face, parabola_limit: int) -> None:
+        self.work, self.face, self.parabola_limit = work, face, parabola_limit
 
     @method
     def guess(self, lam: float, step: Floats) -> bool:
@@ -32,7 +33,8 @@ class Trend(Compiled):
         self.steady = self.steady + 1 if known > 1 and changes == 0 else 0
         reach = min(max(lam - last, -abs(stride)), abs(stride))
         bend = 0.0
-        if self.is_curved and self.steady > 1 and lam < last < self.second_last < self.third_last:
+        is_smooth = self.steady > 1 and work.size <= self.parabola_limit
+        if is_smooth and lam < last < self.second_last < self.third_last:
             bend = (reach + stride) / (last - self.third_last)
         for s in range(work.size):
             rate = (work.coef[s] - work.earlier_coef[s]) / stride

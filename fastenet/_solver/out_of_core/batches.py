@@ -20,7 +20,7 @@ _CAUTION = 2.5  # standard errors of a new gradient, by which solving ahead keep
 
 
 class BatchedPath:
-    """One problem's certified points, numbered as in the whole of X, and its attempt at more."""
+    """One problem's certified points, numbered as in the whole of X, and its current batch."""
 
     answer: Answer
 
@@ -109,7 +109,7 @@ class BatchedPath:
             if trace.problem.has_enough(point):
                 self.total = len(self.points)
         self.route = trace.route
-        del self.trace  # which keeps the old candidates alive
+        del self.trace  # it would keep the old candidates in memory
         gained, scores = self.points[before:], self.answer.by_column
         held.blocks.runtime.advance(len(gained))
         if gained:
@@ -135,7 +135,7 @@ class BatchedPath:
 
 
 def _needed_columns(jobs: Sequence[tuple[Specification, Sample]], grid: Grid) -> Array:
-    """Those that no screening can leave out."""
+    """Marks the columns that no screening can leave out."""
     spec = jobs[0][0]
     is_needed = (spec.lower > 0) | (spec.upper < 0)
     needs_all = (
@@ -150,7 +150,7 @@ def _needed_columns(jobs: Sequence[tuple[Specification, Sample]], grid: Grid) ->
 
 
 def _check(held: Candidates, paths: list[BatchedPath]) -> None:
-    """One pass answers every path's query."""
+    """Check every path's new residuals against all columns, in one pass."""
     spec, (_, mean, deviation) = paths[0].spec, paths[0].sample
     queries = [each.query for each in paths]
     answers = [Answer(np.zeros(query.levels.size), np.zeros(mean.size)) for query in queries]

@@ -1,7 +1,7 @@
 """Certify the groups outside the working set while reading few of their columns.
 
-Each variable's true gradient lies within `error` of its `estimate`. A level is lam * l1_ratio, and a
-group violates the KKT conditions if its score passes that.
+Each variable's true gradient lies within `error` of its `estimate`. A level is lam * l1_ratio,
+and a group violates the KKT conditions if its score passes that.
 """
 
 import numpy as np
@@ -34,8 +34,8 @@ _LIKELY_ERROR = (
 class OutsideGroups(Compiled):
     """What the strong rule reads: the `near_count` groups in `near`, with their `near_scores`.
 
-    Those are all the groups outside whose score is likely to reach `scanned_level`. This base class has none,
-    and serves a working set that holds everything.
+    Those are all the groups outside whose score is likely to reach `scanned_level`. This base
+    class has none, and serves a working set that holds everything.
     """
 
     is_outside: Flags
@@ -120,7 +120,10 @@ class GradientBounds(OutsideGroups):
 
     @method
     def compare(self, residual: Floats2D) -> None:
-        """new = c * old + e, and |z . e| <= ||e|| in the norm of the inverse weights, as ||z|| <= 1."""
+        """Write the new residual as c * old + e.
+
+        As ||z|| <= 1, |z . e| is at most ||e|| in the norm of the inverse weights.
+        """
         inverse_weights = self.inverse_weights
         for k in range(residual.shape[0]):
             old, new = self.residual[k], residual[k]

@@ -1,4 +1,4 @@
-"""The sequential strong rule (Tibshirani and others, 2012), which names the candidates of each lambda.
+"""The sequential strong rule (Tibshirani and others, 2012), which names each lambda's candidates.
 
 From level a down to level b, it discards a resting group whose score at a is under 2b - a. That is
 nearly always right. A group that it discards by mistake is found by the KKT check, and rescued.
@@ -7,7 +7,7 @@ nearly always right. A group that it discards by mistake is found by the KKT che
 import numpy as np
 
 from ..._jit.compiler import helper, signed
-from ..._jit.objects import Compiled, Floats, Ints, Replaceable, Specialized, inlined_method, method
+from ..._jit.objects import Compiled, Floats, Ints, Specialized, inlined_method, method
 from ..._typing import Array
 from ..inner.descent import TIE
 from ..inner.solver import WorkingSetSolver
@@ -24,10 +24,10 @@ _HISTORY = np.dtype([(name, float) for name in ("ratio", "level", "trend")])
 class StrongRule(Compiled):
     solver: WorkingSetSolver
     work: WorkingSet
-    outside: Replaceable[OutsideGroups]
+    outside: OutsideGroups
     #: Whether one of several identical columns will do, as for the lasso.
     skips_copies: bool
-    #: After a lambda with several mistakes, as near p = n, the whole working set is swept at the next.
+    #: After a lambda with several mistakes, as near p = n, the next sweeps all the working set.
     is_trusted: bool
     step: int
     kept_at: Ints  # by group, the last step at which the rule kept it, or it was rescued
@@ -88,7 +88,7 @@ class StrongRule(Compiled):
 
     @method
     def rescue_inside(self, level: float, slack: float) -> float:
-        """The worst violation among the working set's discarded groups. Past `slack`, they return."""
+        """Rescue discarded groups in the working set that pass `slack`. Returns the worst."""
         work, top = self.work, 0.0
         if work.n_candidates < work.count or not self.is_trusted:
             work.penalty.scores(work, self.scores)

@@ -1,8 +1,8 @@
 """How far each row's predictor moves when that row is left out, in the fit's quadratic model.
 
-Mostly that is one Newton step. But a level with one row has leverage 1, and the step divides by zero,
-when in truth the level's coefficient just goes to zero. So where a row carries an active column, its
-pull is let go gradually, and each coefficient that meets zero or a bound on the way stays there.
+Mostly that is one Newton step. But a level with one row has leverage 1, and the step divides by
+zero, when in truth the level's coefficient just goes to zero. So where a row carries an active
+column, its pull is let go gradually, and each coefficient that meets zero or a bound stays there.
 """
 
 import numpy as np
@@ -22,7 +22,7 @@ _ENTRIES_AT_ONCE = 2**18
 
 
 def held_out_shifts(trace: Trace, leverages: Array) -> Array:
-    """(1 + L, n), for the intercept alone and then the first lambdas, whose `leverages` these are."""
+    """(1 + L, n), for the intercept alone and the first L lambdas, which have `leverages`."""
     problem, points = trace.problem, trace.points.after(trace.null)
     may_be_dominated = np.ones(problem.p, bool)
     if problem.spec.family.is_quadratic:  # the same at all lambdas

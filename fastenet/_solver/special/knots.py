@@ -94,7 +94,7 @@ def _next_event(
     l1: Array,
     lam: float,
 ) -> tuple[float, int]:
-    """How far lambda falls until a coefficient meets zero or a gradient its threshold, and whose."""
+    """How far lambda falls until a slot enters or leaves, and which slot that is."""
     falls = np.full((3, coef.size), np.inf)
     np.divide(-coef, direction, out=falls[0], where=(signs * direction < 0) & (l1 > 0))
     for row, side in ((1, 1.0), (2, -1.0)):

@@ -57,7 +57,7 @@ class Refitter:
         return point
 
     def _one_newton_step(self, point: Point) -> Point | None:
-        """Where the path is piecewise linear, its own factor is the refit's, and one step is exact."""
+        """A piecewise linear path has the refit's factor already, and one step is exact."""
         solver, work, newton = (
             self.path.solver,
             self.path.work,
