@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit.compiler import kernel, signed, unsigned
-from .._jit.lanes import dot_32, prefetch
+from .._jit.compiler import kernel
+from .._jit.lanes import prefetch
 from .._jit.objects import Floats, Floats2D, Specialized, inlined_method, method
 from .._kernels.elementary import from_bits, to_bits
 from .._kernels.memory import aligned_zeros
@@ -93,9 +93,9 @@ class SketchEstimator(Estimator):
     @inlined_method
     def estimate(self, j: int, k: int, residual: Array) -> tuple[float, float]:
         x, r, coding, rounding = self.codes[j], self.rounded[k], self.codings[j], self.roundings[k]
-        product = signed(dot_32(x, x.size & -32, r))
-        for i in range(x.size & -32, x.size):  # an int8 X is its own sketch, and is not padded
-            product += x[unsigned(i)] * r[unsigned(i)]
+        product = np.int32(0)  # with a sum of 32 bits, the processor multiplies and adds at once
+        for i in range(x.size):
+            product = np.int32(product + np.int32(x[i]) * np.int32(r[i]))
         gradient = product * rounding.step * coding.step
         gradient += (coding.origin - self.center[j]) * rounding.total
         error = coding.error * rounding.norm + coding.norm * rounding.error

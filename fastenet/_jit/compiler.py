@@ -1,7 +1,6 @@
 """The decorators through which everything is compiled."""
 
 import contextlib
-import gc
 import os
 import sys
 import threading
@@ -11,7 +10,6 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba import extending
-from numba.core.compiler import Compiler
 
 from .cache import enable_cache
 
@@ -21,24 +19,12 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 unsigned, signed = cast(Callable[[Any], int], np.uint64), cast(Callable[[Any], int], np.int64)
 
 
-class _OnePass(Compiler):
-    """Leaves out LLVM's passes over single functions, which its passes over the module repeat."""
-
-    def define_pipelines(self) -> Any:
-        library = self.state.library = self.state.targetctx.codegen().create_library("fastenet")
-        library.enable_object_caching()
-        layout = self.state.targetctx.target_data
-        library._optimize_functions = lambda module: setattr(module, "data_layout", str(layout))
-        return super().define_pipelines()
-
-
 # Reassociation lets sums vectorize and, unlike full fastmath, keeps NaN and inf meaningful.
 # Without Numba's runtime, slicing an array in a hot loop costs no atomic reference count.
 _FLAGS: dict[str, Any] = {
     "fastmath": {"reassoc", "contract"},
     "error_model": "numpy",
     "_nrt": False,
-    "pipeline_class": _OnePass,
     "no_cfunc_wrapper": True,
 }
 
@@ -67,23 +53,11 @@ def compiling() -> Iterator[None]:
             numba.config.DISABLE_JIT = was_disabled
 
 
-@contextlib.contextmanager
-def _without_collection() -> Iterator[None]:
-    """The collector would take a tenth of the compile time, to free nothing."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
 @compiling()
 def kernel(function: Function) -> Function:
     """Compile an entry point: callable from Python, cached on disk, and free of the GIL."""
     compiled = numba.njit(nogil=True, **_FLAGS)(function)
-    compiled.compile = compiling()(_without_collection()(compiled.compile))
+    compiled.compile = compiling()(compiled.compile)
     enable_cache(compiled)
     return cast(Function, compiled)
 

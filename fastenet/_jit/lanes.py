@@ -96,68 +96,6 @@ def total(_: Any, value: Any) -> Any:
 
 
 @intrinsic
-def dot_32(_: Any, codes: Any, index: Any, rounded: Any) -> Any:
-    """The int32 product of whole runs of 32 int8 and int16 entries, up to `index`."""
-
-    def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        wide, half = ir.VectorType(_INT, 32), ir.VectorType(_INT, 16)
-        sums, step = cgutils.alloca_once_value(builder, half(None)), values[1].type
-        with cgutils.for_range_slice(builder, step(0), values[1], step(32)) as (i, _):
-            x, r = (
-                builder.load(
-                    _address(
-                        context, builder, kind, (value, i), ir.VectorType(ir.IntType(bits), 32)
-                    ),
-                    align=1,
-                )
-                for kind, value, bits in ((codes, values[0], 8), (rounded, values[2], 16))
-            )
-            product = builder.mul(builder.sext(x, wide), builder.sext(r, wide))
-            # Adding neighbours is the pattern of the processor's multiply-add for 16 bits.
-            even, odd = (
-                builder.shuffle_vector(product, product, half(list(range(k, 32, 2))))
-                for k in (0, 1)
-            )
-            builder.store(builder.add(builder.load(sums), builder.add(even, odd)), sums)
-        return _call(builder, "llvm.vector.reduce.add.v16i32", _INT, builder.load(sums))
-
-    return types.int32(codes, types.intp, rounded), write
-
-
-@intrinsic
-def transpose_8(_: Any, source: Any, row: Any, column: Any, target: Any, target_row: Any) -> Any:
-    """target[target_row + k, row + r] = source[row + r, column + k], for k and r below 8."""
-
-    def write(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        vector, index = ir.VectorType(context.get_data_type(source.dtype), 8), values[1].type
-
-        def corner(kind: Any, array: Any, i: Any, step: int, j: Any) -> Any:
-            width = builder.extract_value(
-                context.make_array(kind)(context, builder, array).shape, 1
-            )
-            flat = builder.add(builder.mul(builder.add(i, index(step)), width), j)
-            return _address(context, builder, kind, (array, flat), vector)
-
-        rows = [
-            builder.load(corner(source, values[0], values[1], r, values[2]), align=1)
-            for r in range(8)
-        ]
-        halves = [
-            ir.VectorType(_INT, 8)([h + k // 2 + 8 * (k % 2) for k in range(8)]) for h in (0, 4)
-        ]
-        for _ in range(3):  # three perfect shuffles transpose 8 x 8
-            rows = [
-                builder.shuffle_vector(rows[r], rows[r + 4], half)
-                for r in range(4)
-                for half in halves
-            ]
-        for k, each in enumerate(rows):
-            builder.store(each, corner(target, values[3], values[4], k, values[1]), align=1)
-
-    return types.void(source, types.intp, types.intp, target, types.intp), write
-
-
-@intrinsic
 def prefetch(_: Any, array: Any, offset: Any) -> Any:
     """A hint that never faults, so the flat offset may lie past the array's end."""
 

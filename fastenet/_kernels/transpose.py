@@ -1,7 +1,7 @@
 """Columns out of a row-major X."""
 
 from .._jit.compiler import job, kernel, signed, unsigned
-from .._jit.lanes import prefetch, transpose_8
+from .._jit.lanes import prefetch
 from .._jit.team import Team, in_parallel
 from .._typing import Array
 
@@ -15,7 +15,10 @@ def transpose(X: Array, first: int, out: Array) -> None:
             if k * X.itemsize % 64 == 0:
                 for r in range(i + 16, i + 24):
                     prefetch(X, r * p + first + k)
-            transpose_8(X, i, first + k, out, k)
+            for a in range(8):
+                for b in range(8):
+                    row, column = unsigned(i + b), unsigned(k + a)
+                    out[column, row] = X[row, unsigned(first + k + a)]
     for i in range(n):
         for k in range(width & -8 if i < n & -8 else 0, width):
             out[k, i] = X[i, first + k]
