@@ -104,13 +104,14 @@ class ElasticNet(Penalty):
 
     @inlined_method
     def distance(self, group: int, lam: float, b: float, gradient: float) -> float:
-        """On a bound, only the direction that leads inside counts."""
+        """On a bound, only the direction that leads inside counts. Past one, so does the excess."""
         terms = self.terms[unsigned(group)]
         threshold, pull = lam * terms.l1, gradient - lam * terms.l2 * b
         rise = pull - (threshold if b >= 0.0 else -threshold)
         fall = (threshold if b > 0.0 else -threshold) - pull
         worst = max(rise if b < terms.upper else 0.0, fall if b > terms.lower else 0.0)
-        return max(worst, 0.0) / (threshold if threshold > 0.0 else self.gradient_scale)
+        excess = max(b - terms.upper, terms.lower - b, 0.0)  # momentum may overshoot
+        return max(worst, excess) / (threshold if threshold > 0.0 else self.gradient_scale)
 
     @inlined_method
     def violation(
@@ -126,7 +127,7 @@ class ElasticNet(Penalty):
         terms, s = self.terms[unsigned(group)], unsigned(first)
         old, gradient = coef[s], model.gradient_of(s)
         violation = self.distance(group, lam, old, gradient)
-        if violation > floor or not terms.lower <= old <= terms.upper:  # momentum may overshoot
+        if violation > floor or not terms.lower <= old <= terms.upper:
             curvature, threshold = model.curvature_of(s), lam * terms.l1
             target = gradient + curvature * old
             shrunk = np.copysign(max(abs(target) - threshold, 0.0), target)

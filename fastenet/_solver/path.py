@@ -100,7 +100,7 @@ def _solve_one_by_one(
     trace: Trace,
     is_last: Callable[[Point], bool] | None,
 ) -> None:
-    """For where Python has something to do at each lambda."""
+    """Loop in Python, for refits, knots, budgets, lambda 0 and stopping rules."""
     problem, spec = path.problem, path.problem.spec
     refitter, points, refits = Refitter(path, trace.separated), [], []
     for point in _points(path, grid, lambdas, refitter, trace):

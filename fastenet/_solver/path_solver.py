@@ -91,7 +91,7 @@ class PathSolver(Compiled):
         return top / mixing if solver.null_size > 0 and top > noise else 0.0
 
     def admit(self, groups: Array) -> None:
-        """Those of these groups that are outside the working set."""
+        """Add these groups to the working set, unless they are in it."""
         groups = groups[self.rule.outside.is_outside[groups]]
         if groups.size:
             self.rule.outside.is_outside[groups] = False
@@ -164,16 +164,20 @@ class PathSolver(Compiled):
             inside = solver.solve(lam, self.tol)
             slack = max(inside, min(TIE, self.tol))
             elsewhere = rule.rescue_inside(level, slack)
-            if elsewhere <= slack and self.work.count < self.eligible:
+            # No later round corrects the last, so it needs the exact violation, not a lower bound.
+            is_last = self.rounds >= self.max_rounds
+            if (elsewhere <= slack or is_last) and self.work.count < self.eligible:
                 solver.evaluate()
                 near_level = strong_level(level, next_level)
                 elsewhere = max(
                     elsewhere,
-                    rule.outside.violation(solver.loss.residual, level, near_level, slack),
+                    rule.outside.violation(
+                        solver.loss.residual, level, near_level, np.inf if is_last else slack
+                    ),
                 )
                 if elsewhere > slack and rule.admit(level, next_level, True) == 0:
                     return max(inside, elsewhere)
-            if elsewhere <= slack or self.rounds >= self.max_rounds:
+            if elsewhere <= slack or is_last:
                 return max(inside, elsewhere)
             rule.list_candidates()
             self.rounds += 1
@@ -207,7 +211,7 @@ class PathSolver(Compiled):
 
     @method
     def evict(self, level: float) -> None:
-        """Drop groups that have rested for two lambdas, well below or exactly on the threshold."""
+        """Drop groups that have stayed at rest, well below or exactly on the threshold."""
         work, rule, count = self.work, self.rule, 0
         for position in range(work.count):
             score = rule.scores[position]

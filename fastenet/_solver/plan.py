@@ -1,4 +1,4 @@
-"""Every choice of route, each with its threshold and its reason. No choice changes an answer."""
+"""Every choice of route, each with its threshold and its reason. All routes are certified."""
 
 import math
 from typing import NamedTuple
@@ -25,22 +25,26 @@ from .problem import Problem, Specification
 # The whole Gram matrix, against screening.
 TINY_GRAM = 1e6  # multiplications: some microseconds, which screening could not beat
 DEEP_PATH = 0.02  # last lambda over first: from here on, most columns of a tall X enter
-LONG_GRID = 10  # given lambdas: so many are taken to go deep
+LONG_GRID = 10  # given lambdas: a grid this long is assumed to be a deep path
 
 # A Gram matrix of the working set, against residual updates.
 ALWAYS_GRAM = 600  # slots: the matrix stays in cache
 GRAM_BYTES = 24  # an entry: the matrix, its factor, and the old ones while they grow
 NEWTON_GRAM = 4  # slots for each entry of a column: Newton's few steps repay a larger matrix
+LASSO_SLOTS, ELASTIC_NET_SLOTS = 1.25, 2.0  # for each row of X: where a working set usually ends
 MOST_EXPECTED_SLOTS = 2500  # for which room is set aside at once
 
 # The way down to a far lambda.
 LONGEST_JUMP = 0.7  # of lambda: past this, the strong rule keeps too much
 TALL = 4  # rows a column: such a fit is well conditioned but costly to read, so it jumps farther
+TALL_JUMPS = 3  # steps of LONGEST_JUMP that one step of a tall fit covers
 FEW_COLUMNS = 32  # up to so many, squared error is solved directly, without intermediate lambdas
 LEAST_EVICTION = 64  # slots: a smaller working set costs too little to be worth trimming
+EVICTION_SHARE = 0.25  # slots for each entry of a column: below it, sweeps cost less than a scan
 
 WORTH_HELPERS = 2e5  # entries of X: below this, no loop is long enough to share between threads
 LARGEST_FACTORIZATION = 4000  # rows: a dense one takes seconds, during which Ctrl-C must wait
+RIDGE_ROWS = 10  # rows for each entry of a column: on a sparser X, sweeps beat the n x n system
 FACTORIZATION_BYTES = 40  # an entry, with LAPACK's copies
 
 
@@ -82,8 +86,8 @@ def choose_route(problem: Problem, depth: float) -> Route:
         whole_gram=wants_whole_gram(design, spec, depth),
         screens=spec.l1_ratio > 0 and spec.screen,
         longest_jump=0.0 if is_direct else LONGEST_JUMP,
-        stride=LONGEST_JUMP ** (3 if is_tall(problem) else 1),
-        evicts_above=int(max(LEAST_EVICTION, design.entries_per_column / 4)),
+        stride=LONGEST_JUMP ** (TALL_JUMPS if is_tall(problem) else 1),
+        evicts_above=int(max(LEAST_EVICTION, EVICTION_SHARE * design.entries_per_column)),
     )
 
 
@@ -104,8 +108,7 @@ def is_wide_ridge(problem: Problem) -> bool:
         and problem.spec.takes_newton_steps
         and not (penalty.is_bounded or penalty.forced.any())
         and n < problem.usable.sum()
-        and n
-        <= min(LARGEST_FACTORIZATION, 10 * design.entries_per_column)  # else sweeps are cheaper
+        and n <= min(LARGEST_FACTORIZATION, RIDGE_ROWS * design.entries_per_column)
         and FACTORIZATION_BYTES * n * n <= design.runtime.memory_budget
     )
 
@@ -158,22 +161,21 @@ def _shared_responses(solver: WorkingSetSolver) -> int:
 def _gram_capacity(solver: WorkingSetSolver) -> int:
     """The most slots for which a Gram matrix pays, judged by the columns so far."""
     problem, work, shared = solver.problem, solver.work, _shared_responses(solver)
-    if shared > 1 and solver.penalty.is_separable:  # its slots do not come column by column
+    # A shared Gram matrix needs each column's responses to enter together, as one group.
+    if shared > 1 and solver.penalty.is_separable:
         return 0
     rows = problem.design.entries(work.columns[: work.size]) / max(work.size, 1)
     # Residual updates see only the Hessian's diagonal, which for a coupled loss is far from all.
     if solver.loss.is_coupled or (solver.penalty.is_separable and problem.spec.takes_newton_steps):
         rows *= NEWTON_GRAM * problem.n_responses
-    return int(min(max(rows, ALWAYS_GRAM / shared), gram_limit(problem.design))) * shared
+    return int(min(max(rows, ALWAYS_GRAM / shared, 1), gram_limit(problem.design))) * shared
 
 
 def _gram_model(solver: WorkingSetSolver) -> GramModel:
     problem, shared = solver.problem, _shared_responses(solver)
     most_rows = min(problem.p * problem.n_responses // shared, gram_limit(problem.design))
-    # A lasso's working set ends a little above n, and an elastic net's higher.
-    expected = min(
-        int(problem.n * (1.25 if problem.spec.l1_ratio == 1 else 2)), MOST_EXPECTED_SLOTS
-    )
+    slots_per_row = LASSO_SLOTS if problem.spec.l1_ratio == 1 else ELASTIC_NET_SLOTS
+    expected = min(int(problem.n * slots_per_row), MOST_EXPECTED_SLOTS)
     gram = Gram(
         solver.work,
         solver.loss,
@@ -234,7 +236,7 @@ def describe(solver: WorkingSetSolver) -> str:
     elif isinstance(model, GramModel):
         updates = "covariance updates on the Gram matrix of the working set"
     else:
-        updates = "covariance updates, and residual updates once a Gram matrix stopped paying"
+        updates = "residual updates, as a Gram matrix of this working set would not pay"
     steps = {NewtonSteps: "Newton steps", MomentumWithNewton: "momentum and Newton steps"}
     outer = ", on successive quadratic models of the loss" * isinstance(solver, ProximalNewton)
     return f"coordinate descent with {steps.get(type(acceleration), 'momentum')}: {updates}{outer}"

@@ -14,6 +14,7 @@ import fastenet as fe
 from fastenet._inputs.request import read_request
 from fastenet._jit.objects import method
 from fastenet._solver import plan
+from fastenet._solver.path import Grid
 from fastenet._solver.problem import Problem
 from fastenet._solver.screening.gradient_bounds import GradientBounds
 from fastenet._workflow.session import Session, opened
@@ -232,3 +233,33 @@ def test_a_grouped_multinomial_with_rare_classes_and_unpenalized_columns(seed):
     assert (
         worst_violation(fe.fit_path(X, y, n_lambdas=20, **options)[::6], X, y, **options) <= 1.01e-4
     )
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_momentum_never_ends_past_a_bound(seed):
+    X, y = problem(40, 30, seed=seed, rho=0.9)
+    bounds = {"lower": -0.05, "upper": 0.1}
+    path = fe.fit_path(X, y, solver="cd", n_lambdas=30, **bounds)
+    assert worst_violation(path, X, y, **bounds) <= 1.001e-4
+
+
+@pytest.mark.parametrize("shape", [(30, 4), (12, 100)])
+def test_hundreds_of_responses(shape):
+    X, y = problem(*shape)
+    Y = y[:, None] + np.random.default_rng(0).standard_normal((len(y), 700))
+    path = fe.fit_path(X, Y, family="multigaussian", n_lambdas=5)
+    assert worst_violation(path, X, Y, family="multigaussian") <= 1.001e-4
+
+
+@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.filterwarnings("ignore")
+def test_a_fit_that_is_cut_short_reports_its_true_violation(seed):
+    X, y = problem(60, 2000, seed=seed)
+    request = read_request(X, y, {})
+    request = replace(request, spec=replace(request.spec, max_rounds=1))
+    lam = 0.05 * fe.fit_path(X, y, n_lambdas=2).lambdas[0]
+    with opened(request) as session:
+        point = session.trace(Grid.of(np.array([lam]))).points[0]
+    Z = (X - X.mean(0)) / X.std(0)
+    gradient = Z.T @ (y - y.mean() - Z[:, point.variables] @ point.coef) / len(y)
+    assert point.violation == pytest.approx(np.abs(gradient).max() / lam - 1, rel=1e-6)

@@ -10,7 +10,7 @@ from .quadratic_model import QuadraticModel
 
 
 class GramModel(QuadraticModel):
-    """What both forms below share. Slots of different residues modulo `gram.stride` do not meet."""
+    """The base of both forms below. `gram.stride` responses use each row, and do not interact."""
 
     gram: Gram
 

@@ -84,8 +84,9 @@ class Descent(Compiled):
     @method
     def sweep(self, lam: float) -> float:
         """Minimize exactly over one group after another."""
-        work, penalty, model, plan = self.work, self.penalty, self.model, self.acceleration
-        order, visits, floor, worst, unsettled = plan.order, plan.visits, plan.floor, 0.0, 0
+        work, penalty, model, acceleration = self.work, self.penalty, self.model, self.acceleration
+        order, visits, floor = acceleration.order, acceleration.visits, acceleration.floor
+        worst, unsettled = 0.0, 0
         for turn in range(visits):
             model.prefetch(penalty.slots(work, order[min(turn + 2, visits - 1)])[0])
             position = order[turn]
@@ -96,7 +97,7 @@ class Descent(Compiled):
             worst = max(worst, violation)
             order[turn], order[unsettled] = order[unsettled], position
             unsettled += violation > 0.0
-        plan.unsettled = unsettled
+        acceleration.unsettled = unsettled
         self.sweeps += 1
         self.heartbeat.spend(2e3 + model.sweep_cost * visits / max(work.count, 1))
         return worst

@@ -152,7 +152,7 @@ class Gram(Compiled):
 
     @method
     def finish_rows(self, start: int, stop: int) -> None:
-        """From their lower triangle."""
+        """Complete these rows, of which only the lower triangle has been computed."""
         values = self.values
         if self.fits_intercept:
             self.remove_intercepts(start, stop)

@@ -14,7 +14,7 @@ from .descent import Descent
 from .solver import WorkingSetSolver
 
 _ROUNDING = 1e-15  # of an updated gradient, as a share of the size of the residual and coefficients
-_ROUNDING_SHARE = 1e-5  # of `tol`, up to which an allowance for that spares measuring the gradient
+_ROUNDING_SHARE = 1e-5  # of `tol`: if that error may be larger, the gradient is measured afresh
 _SWEEP_SLACK = 1.2  # sweeps overrate the violation, as each update lessens it
 _MOST_ROUNDS = 12
 

@@ -18,6 +18,9 @@ from .gram import Gram
 
 _RIDGE_DRIFT = 1.5  # how far the factor's ridge term may be from the true one
 _SMALL = 64  # up to this many free slots, the elastic net too is taken to rounding error
+_MOST_LEAVING = 0.25  # of the factor's rows: past this, building it anew beats removing them
+_MOST_HOLES = 1 / 16  # of the factor's rows: past this, closing them repays the copy
+_LEAST_GAIN = 0.8  # a step that leaves more than this share of the violation has stalled
 _PATIENCE = 100  # steps without a gain, after which `tol` is taken to be out of reach
 
 
@@ -111,14 +114,14 @@ class NewtonSteps(Acceleration):
                     <= factor.ridge[i]
                     <= curvature[s] * _RIDGE_DRIFT
                 )
-        if has_drifted or 4 * leaving > factor.size:
+        if has_drifted or leaving > _MOST_LEAVING * factor.size:
             factor.clear()
         if factor.size == 0:
             self.built_at = lam / (0.99 * _RIDGE_DRIFT)  # ahead, as lambda will go on falling
         for i in range(factor.size - 1 if leaving else -1, -1, -1):
             if factor.slots[i] != HOLE and not is_free[factor.slots[i]]:
                 factor.remove(i)
-        if 16 * factor.holes > factor.size:
+        if factor.holes > _MOST_HOLES * factor.size:
             factor.close_holes()
         count, ridge_scale = 0, self.built_at / lam if lam > 0.0 else 1.0
         for s in range(self.work.size):
@@ -278,9 +281,11 @@ class NewtonSteps(Acceleration):
             not has_ridge or factor.size <= _SMALL or candidates.size == factor.size - factor.holes
         )
         target = min(tol, TIE) if self.is_exact and is_cheap else tol
-        # Rounding error is all that is left once the free slots stop improving and hide the rest,
-        # unless a new entrant has just renewed the error of an inexact factor.
-        is_stuck = among_free > 0.8 * self.last_among_free and among_rest <= 4.0 * among_free
+        # Only rounding error is left once the free slots stop improving and the resting ones are no
+        # worse, unless a new entrant has just renewed the error of an inexact factor.
+        is_stuck = (
+            among_free > _LEAST_GAIN * self.last_among_free and among_rest <= 4.0 * among_free
+        )
         self.stalled = self.stalled + 1 if is_stuck and not (self.has_moved and has_ridge) else 0
         self.idle = self.idle + 1 if worst >= self.best else 0
         self.best, self.last_among_free = min(self.best, worst), among_free

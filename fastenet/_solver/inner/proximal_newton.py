@@ -75,7 +75,7 @@ class ProximalNewton(WorkingSetSolver):
     @method
     def solve(self, lam: float, tol: float) -> float:
         work, size = self.work, self.work.size
-        best, last, idle, streak, violation = np.inf, np.inf, 0, 0, np.inf
+        best, last, idle, streak = np.inf, np.inf, 0, 0
         self.evaluate()
         if self.trend.guess(lam, self.step) and self.try_step(lam):
             self.renew_gradient()
@@ -83,7 +83,7 @@ class ProximalNewton(WorkingSetSolver):
             violation = self.violation(lam)
             best, idle = min(best, violation), 0 if violation < 0.99 * best else idle + 1
             if violation <= tol or idle > _PATIENCE:
-                break
+                return violation
             self.extra_steps += steps > 0
             if (
                 violation > _SLOW * last
@@ -104,7 +104,7 @@ class ProximalNewton(WorkingSetSolver):
                     self.trend.keep_within_face(lam, self.step)
                 streak = streak + 1 if streak < 2 or self.try_step(lam) else 0
             self.renew_gradient()
-        return violation
+        return self.violation(lam)
 
     @method
     def project_step(self) -> None:

@@ -37,7 +37,7 @@ class QuadraticModel(Compiled):
     #: How eagerly to admit columns; see `StrongRule.choose_entrants`.
     admission_margin: float
     admission_share: float
-    #: Whether different responses share no curvature and have the same, as under squared error.
+    #: Whether the Hessian is one equal block for each response, as under squared error.
     has_equal_responses: bool
     # Each group's eigenvalues and then its eigenvectors, from `spectrum_start[group]` on.
     spectra: Replaceable[Floats]

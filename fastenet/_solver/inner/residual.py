@@ -133,7 +133,7 @@ class ResidualModel(QuadraticModel):
         """Centre each column under its response's weights, and find its curvature."""
         columns, responses = self.columns, self.work.responses
         for s in range(self.work.size):
-            if self.is_quadratic and self.is_separable:  # and have a norm of 1
+            if self.is_quadratic and self.is_separable:  # such columns are scaled to norm 1
                 self.curvatures[s] = 1.0
                 continue
             weights, total, scale = (

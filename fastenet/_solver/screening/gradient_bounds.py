@@ -26,9 +26,8 @@ from ..problem import Problem
 
 _GROUPS_PER_PAGE = 512  # threads scan whole pages, so that their lists do not depend on the threads
 _PREFETCH_AHEAD = 6
-_LIKELY_ERROR = (
-    0.25  # of its bound, which holds only for a column in line with the residual's change
-)
+# The usual error, as a share of its bound. Only a column parallel to the residual's change has 1.
+_LIKELY_ERROR = 0.25
 
 
 class OutsideGroups(Compiled):

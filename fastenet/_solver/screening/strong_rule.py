@@ -15,6 +15,7 @@ from ..inner.working_set import WorkingSet
 from .column_count import ColumnCount
 from .gradient_bounds import OutsideGroups
 
+_FINE_GRID = 0.11  # the relative step in lambda up to which a trend can be trusted further
 _AHEAD = 2.5  # strides of lambda for which one admission provides, as a few large ones are cheaper
 _LEAST_BATCH = 24  # groups
 #: A group's score over the level when it was last near, that level, and how fast the ratio rose.
@@ -139,7 +140,7 @@ class StrongRule(Compiled):
             strong_level(level, next_level),
         )
         stride, count, is_due = level / next_level - 1.0, 0, False
-        ahead = _AHEAD if stride < 0.11 else 1.0
+        ahead = _AHEAD if stride < _FINE_GRID else 1.0
         for i in range(outside.near_count):
             group, score = outside.near[i], outside.near_scores[i]
             history, ratio = self.history[group], score / level
