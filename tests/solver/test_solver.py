@@ -236,9 +236,9 @@ def test_a_grouped_multinomial_with_rare_classes_and_unpenalized_columns(seed):
 
 
 @pytest.mark.parametrize("seed", range(30))
-def test_momentum_never_ends_past_a_bound(seed):
+def test_momentum_converges_among_bounds_and_few_free_columns(seed):
     X, y = problem(40, 30, seed=seed, rho=0.9)
-    bounds = {"lower": -0.05, "upper": 0.1}
+    bounds = {"lower_bounds": -0.05, "upper_bounds": 0.1}
     path = fe.fit_path(X, y, solver="cd", n_lambdas=30, **bounds)
     assert worst_violation(path, X, y, **bounds) <= 1.001e-4
 

@@ -16,7 +16,7 @@ class Acceleration(Compiled):
     """What happens between sweeps. It may move the coefficients, and it plans the next sweep.
 
     That sweep visits the first `visits` positions of `order`, and updates the groups whose
-    violation passes `floor`. It moves the `unsettled` ones, which had any violation, to the front.
+    violation passes `floor`. It moves the `unsettled` ones, violating or nonzero, to the front.
     """
 
     work: WorkingSet
@@ -96,7 +96,8 @@ class Descent(Compiled):
             )
             worst = max(worst, violation)
             order[turn], order[unsettled] = order[unsettled], position
-            unsettled += violation > 0.0
+            # A nonzero coefficient that is optimal just now will be disturbed by the next update.
+            unsettled += (violation > 0.0) | (work.coef[first] != 0.0)
         acceleration.unsettled = unsettled
         self.sweeps += 1
         self.heartbeat.spend(2e3 + model.sweep_cost * visits / max(work.count, 1))
