@@ -73,8 +73,10 @@ def solve(request: Request, grid: Grid, tol: float, guess: Array | None = None) 
             session.faults.note(trace, has_converged=True)
         else:
             session.faults.note(trace)
+            # scikit-learn's users filter this warning by its first words, so those are kept.
             session.faults.opening = (
-                f"Objective did not converge. {name}: {gaps.max():.3e}, tolerance: {allowed:.3e}."
+                "Objective did not converge. You might want to increase the number of iterations, "
+                f"or tol, or alpha. {name}: {gaps.max():.3e}, tolerance: {allowed:.3e}."
             )
     coef, intercept = to_dense(trace, trace.refits or trace.points)
     rounds = trace.points.summary["rounds"].tolist()

@@ -100,7 +100,7 @@ def test_float32_stays_float32():
 def test_the_duality_gap_is_real_and_max_iter_binds():
     X, y = problem(60, 2000)
     best = ours.ElasticNet(0.05, tol=1e-12).fit(X, y)
-    with pytest.warns(ConvergenceWarning, match="Duality gap"):
+    with pytest.warns(ConvergenceWarning, match="number of iterations.*Duality gap"):
         early = ours.ElasticNet(0.05, max_iter=2).fit(X, y)
     default = ours.ElasticNet(0.05).fit(X, y)
 
