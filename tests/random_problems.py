@@ -126,7 +126,14 @@ def check(seed):
             options["fit_intercept"] = True  # a constant column in a group is refused otherwise
         with warnings.catch_warnings():  # such a claim is checked below
             warnings.filterwarnings("ignore", ".*below the rounding error of a gradient.$")
-            path = fe.fit_path(stored, y, **options, **extra)
+            try:
+                path = fe.fit_path(stored, y, **options, **extra)
+            except ValueError as error:
+                # exp(350) squared overflows. A refusal is right only if the bounds force that.
+                forced = X @ np.maximum(options.get("lower_bounds", np.zeros(X.shape[1])), 0)
+                if "overflows" in str(error) and np.abs(forced).max() > 350:
+                    return
+                raise
     assert len(path) == options["n_lambdas"]
     assert np.isfinite(oracle.dense(path)).all() and np.isfinite(path.deviance_ratio).all()
     for i in {0, len(path) // 2, len(path) - 1, path.kkt_violation.argmax()}:

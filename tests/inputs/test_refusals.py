@@ -122,3 +122,14 @@ def test_predict():
         model.predict(X[:, 1:], y)
     with pytest.raises(ValueError, match="needs a family with classes"):
         model.predict(X, y, "class")
+
+
+@pytest.mark.parametrize("family", ["poisson", fe.families.Tweedie(1.3)])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("cause", ["offset", "lower_bounds"])
+def test_a_start_at_which_the_loss_overflows(family, fit_intercept, cause):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(60, 5)), rng.poisson(2, 60)
+    given = {"offset": 900 * rng.normal(size=60), "lower_bounds": [1e3, 0, 0, 0, 0]}
+    with pytest.raises(ValueError, match=r"overflows.*offset.*bound"):
+        fe.fit_path(X, y, family=family, fit_intercept=fit_intercept, **{cause: given[cause]})

@@ -21,6 +21,7 @@ from .working_set import WorkingSet
 
 #: Where a threshold is zero, a violation is divided by this share of the null residual's size.
 GRADIENT_SCALE = 0.01
+_LARGEST_RESIDUAL = 1e153  # its square still fits float64
 
 
 class WorkingSetSolver(Compiled):
@@ -64,7 +65,7 @@ class WorkingSetSolver(Compiled):
         self.offset, self.eta = problem.offset, np.empty(problem.offset.shape)
         self.intercept = problem.first_intercept()
         self.step, self.violations = np.empty((2, work.coef.size))
-        self.evaluate()
+        self._require_finite()
         self.loss.hold_hessian()
         self.null_size, self.null_value = self._residual_size(), self.value
         penalty.gradient_scale = GRADIENT_SCALE * self.null_size or 1.0
@@ -76,6 +77,16 @@ class WorkingSetSolver(Compiled):
     def _residual_size(self) -> float:
         """Its root mean square, or 0 if it is only rounding error."""
         raise NotImplementedError
+
+    def _require_finite(self) -> None:
+        """Evaluate a starting point, and refuse one from which no step could be computed."""
+        self.evaluate()
+        if not np.abs(self.loss.residual).max() < _LARGEST_RESIDUAL:
+            raise ValueError(
+                "The loss overflows at the simplest model that the offset and the bounds allow. "
+                "Check that the offset is on the scale of the link, such as log(exposure), and "
+                "that no bound forces a large coefficient on a column of large values."
+            )
 
     def diverging_columns(self, tol: float) -> str:
         """After a solve at lambda 0 to this `tol`: the names of those whose optimum is infinite."""
@@ -98,6 +109,7 @@ class WorkingSetSolver(Compiled):
         work = self.work
         self.move_to(self.penalty.nearest_to_zero(work.variables[: work.size]))
         work.set_candidates(np.flatnonzero(self.penalty.weight[work.groups[: work.count]] == 0))
+        self._require_finite()
         self.solve(0.0, tol)
         columns, self.trend.known = self.diverging_columns(tol), 0
         if columns and np.abs(self.loss.residual).sum() < 1e-6 * self.null_size:
