@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._runtime.warnings import warn
+from .._runtime.warnings import ConvergenceWarning, warn
 from .._solver.path import Trace
-from .._solver.points import Point
+from .._solver.points import Point, Points
 from .._solver.problem import Problem
 
 _GRADIENT_ROUNDING = 1e-13  # of the size of the terms that make up the residual
@@ -18,36 +18,38 @@ class _Miss(NamedTuple):
 
 
 class Faults:
+    category: type[Warning] = ConvergenceWarning
+
     def __init__(self) -> None:
         self.misses: list[_Miss] = []
         self.separated: dict[float, str] = {}
-        self.opening = ""  # a caller's own sentence, which also calls for the warning
 
-    def note(self, trace: Trace, has_converged: bool = False) -> None:
-        """`has_converged` says that the penalized fits meet the caller's own criterion."""
-        problem = trace.problem
+    def note(self, trace: Trace) -> None:
+        self.note_points(trace, trace.points, is_refit=False)
+        self.note_refits(trace)
+
+    def note_refits(self, trace: Trace) -> None:
         self.separated.update(trace.separated)
-        for points, is_refit in (
-            (None if has_converged else trace.points, False),
-            (trace.refits, True),
-        ):
-            if points is None or points.summary["violation"].max() <= problem.spec.tol:
-                continue
-            violations = np.nan_to_num(points.summary["violation"], nan=np.inf)
-            if is_refit:  # those that are not finite have their own sentence
-                violations[np.isin(points.lambdas, list(trace.separated))] = 0.0
-            if violations.max() > problem.spec.tol:
-                worst = points[int(violations.argmax())]
-                sentence = (
-                    f"kkt_violation{' of the refit' * is_refit} reached {worst.violation:.1e} at "
-                    f"lambda {worst.lam:.4g}, above tol={problem.spec.tol:g}. "
-                    f"{_cause(trace, worst, is_refit)}"
-                )
-                self.misses.append(_Miss(worst.violation, sentence))
+        if trace.refits:
+            self.note_points(trace, trace.refits, is_refit=True)
 
-    def warn(self, category: type[Warning]) -> None:
-        sentences = [self.opening] if self.opening else []
-        sentences += [max(self.misses).sentence] if self.misses else []
+    def note_points(self, trace: Trace, points: Points, is_refit: bool) -> None:
+        tol = trace.problem.spec.tol
+        if points.summary["violation"].max() <= tol:
+            return
+        violations = np.nan_to_num(points.summary["violation"], nan=np.inf)
+        if is_refit:  # those that are not finite have their own sentence
+            violations[np.isin(points.lambdas, list(trace.separated))] = 0.0
+        if violations.max() > tol:
+            worst = points[int(violations.argmax())]
+            sentence = (
+                f"kkt_violation{' of the refit' * is_refit} reached {worst.violation:.1e} at "
+                f"lambda {worst.lam:.4g}, above tol={tol:g}. {_cause(trace, worst, is_refit)}"
+            )
+            self.misses.append(_Miss(worst.violation, sentence))
+
+    def sentences(self) -> list[str]:
+        sentences = [max(self.misses).sentence] if self.misses else []
         if self.separated:
             lam = max(self.separated)
             sentences.append(
@@ -56,8 +58,11 @@ class Faults:
                 f"{self.separated[lam]}. "
                 "Such fits stop early, and have unique=False."
             )
-        if sentences:
-            warn(" ".join(sentences), category)
+        return sentences
+
+    def warn(self) -> None:
+        if sentences := self.sentences():
+            warn(" ".join(sentences), self.category)
 
 
 def _cause(trace: Trace, point: Point, is_refit: bool) -> str:

@@ -12,7 +12,6 @@ from .._results.diagnostics import Diagnostics
 from .._results.hazard import Hazard
 from .._results.path import Path
 from .._results.setup import Setup
-from .._runtime.warnings import ConvergenceWarning
 from .._solver.engine import Engine, Job
 from .._solver.path import Grid, Trace
 from .._solver.problem import Sample, Specification
@@ -29,10 +28,10 @@ from .faults import Faults
 
 
 class Session:
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Request, faults: Faults | None = None) -> None:
         self.request = request
         self.engine = Engine(request.X.data, request.spec.is_centred, request.runtime)
-        self.faults = Faults()
+        self.faults = faults or Faults()
 
     def within(self, request: Request) -> "Session":
         """For other weights on the same X."""
@@ -124,9 +123,9 @@ class Session:
 
 
 @contextlib.contextmanager
-def opened(request: Request, category: type[Warning] = ConvergenceWarning) -> Iterator[Session]:
-    """A session, at whose end one warning of this category reports any fit that fell short."""
+def opened(request: Request, faults: Faults | None = None) -> Iterator[Session]:
+    """A session, at whose end one warning reports any fit that fell short."""
     with request.running():
-        session = Session(request)
+        session = Session(request, faults)
         yield session
-    session.faults.warn(category)
+    session.faults.warn()

@@ -17,15 +17,16 @@ from .._inputs.arrays import is_frame, without_dictionaries
 from .._inputs.frames import column_resolutions
 from .._inputs.matrix import require_eager
 from .._inputs.options import shares
+from .._inputs.request import Request
 from .._solver.engine import Job
 from .._solver.path import Grid
 from .._typing import Array
 from .._workflow import search
 from .._workflow.folds import make_folds
 from .._workflow.metrics import choose_metric
-from .._workflow.session import Session
+from .._workflow.session import opened
 from ._parameters import InvalidParameterError, by_position, check_parameters, to_grid
-from ._solve import Fitted, make_request, solve
+from ._solve import EstimatorFaults, Fitted, make_request, solve
 
 # The solver reads any dtype and order in place, and finds NaN in its own first pass.
 X_CHECKS: dict[str, Any] = {"accept_sparse": ["csc", "csr", "coo"], "ensure_all_finite": False}
@@ -77,15 +78,15 @@ class Base(BaseEstimator):
             raise TypeError("Sparse data was passed for y, but dense data is required")
         return X, y
 
-    def _parameters(self, **changes: Any) -> dict[str, Any]:
-        return vars(self) | {"penalty_factor": self._factor} | changes
+    def _request(self, X: Any, y: Any, weight: Any, family: str, **changes: Any) -> Request:
+        parameters = vars(self) | {"penalty_factor": self._factor} | changes
+        return make_request(X, y, parameters, weight, self._resolution, family=family)
 
     def _fit_one(
         self, X: Any, y: Any, weight: Any, family: str, guess: Array | None = None, **changes: Any
     ) -> Fitted:
-        parameters = self._parameters(**changes)
-        request = make_request(X, y, parameters, weight, family=family)
-        return solve(request, Grid.of(np.array([parameters["alpha"]], float)), self.tol, guess)
+        grid = Grid.of(np.array([(vars(self) | changes)["alpha"]], float))
+        return solve(self._request(X, y, weight, family, **changes), grid, self.tol, guess)
 
     def _linear(self, X: Any) -> Array:
         check_is_fitted(self)
@@ -162,13 +163,11 @@ class Search(Base):
         """Set `alpha_`, `alphas_` and `l1_ratio_`. Return the fit there, and each fold's scores."""
         ratios = shares(getattr(self, "l1_ratio", 1.0), "l1_ratio")
         grids = [to_grid(self.alphas, self.eps, ratio) for ratio in ratios]
-        request = make_request(
-            X, y, self._parameters(l1_ratio=ratios[0], refit=False), weight, family=family
-        )
+        request = self._request(X, y, weight, family, l1_ratio=ratios[0], refit=False)
         splits = check_cv(self.cv, y, classifier=is_classifier(self)).split(X, y, **routed)
         folds = make_folds(request, list(map(tuple, splits)), None, 1, None)
-        with request.running():
-            gamma, session = 0.0 if self.refit else 1.0, Session(request)
+        with opened(request, EstimatorFaults(self.tol)) as session:
+            gamma = 0.0 if self.refit else 1.0
             scorer = search.Search(
                 session, folds, choose_metric(request, metric), (gamma,), equal_folds=True
             )

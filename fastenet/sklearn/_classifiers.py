@@ -14,7 +14,7 @@ from .._solver.path import Grid
 from .._typing import Array
 from .._workflow.session import Session
 from ._base import Base, Search, Single, result_dtype
-from ._solve import Fitted, make_request
+from ._solve import Fitted
 
 _DEFAULT_SHARE = 0.01  # of the alpha at which the lasso would select nothing
 
@@ -101,8 +101,7 @@ class LogisticElasticNet(_Classifier, Single):
 
         A threshold must grow with a column's deviation, and a ridge term with its square.
         """
-        parameters = self._parameters(l1_ratio=1.0, refit=False, standardize=True)
-        request = make_request(X, y, parameters, weight, family=family)
+        request = self._request(X, y, weight, family, l1_ratio=1.0, refit=False, standardize=True)
         with request.running():
             trace = Session(request).trace(Grid())
         deviations = trace.problem.deviation[trace.problem.deviation > 0]

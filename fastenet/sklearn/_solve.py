@@ -12,6 +12,7 @@ from .._solver.inner.solver import GRADIENT_SCALE
 from .._solver.path import Grid, Trace
 from .._solver.solution import to_dense
 from .._typing import Array
+from .._workflow.faults import Faults
 from .._workflow.session import opened
 from ._parameters import to_options
 
@@ -25,14 +26,18 @@ class Fitted(NamedTuple):
 
 
 def make_request(
-    X: Any, y: Any, parameters: Mapping[str, Any], sample_weight: Any, **options: Any
+    X: Any,
+    y: Any,
+    parameters: Mapping[str, Any],
+    sample_weight: Any,
+    resolution: Array | None = None,
+    **options: Any,
 ) -> Request:
+    """`resolution` is that of a frame's own dtypes, from before scikit-learn converted it."""
     request = read_request(X, y, to_options(parameters, sample_weight) | options)
     spec = replace(request.spec, max_rounds=parameters["max_iter"])
-    if (
-        parameters.get("_resolution") is not None
-    ):  # a frame's own dtypes, from before its conversion
-        spec = replace(spec, resolution=parameters["_resolution"])
+    if resolution is not None:
+        spec = replace(spec, resolution=resolution)
     return replace(request, spec=spec)
 
 
@@ -43,9 +48,8 @@ def _duality_gaps(trace: Trace) -> Array:
     kink, shrink = level * at["weighted_norm"], 1 / (1 + at["violation"])
     ridge = 2 * (at["penalty"] - kink)
     gaps = (1 - shrink) ** 2 * (at["loss"] + ridge / 2) + kink - shrink * (at["alignment"] - ridge)
-    for i in np.flatnonzero(
-        level == 0
-    ).tolist():  # no threshold: bound each gradient by the violation
+    # Where there is no threshold, the violation bounds each gradient.
+    for i in np.flatnonzero(level == 0).tolist():
         point, curvature = points[i], problem.penalty.ridge[problem.penalty.ridge > 0]
         slope = point.violation * GRADIENT_SCALE * np.sqrt(2 * trace.null.loss)
         gaps[i] = slope * np.abs(point.coef).sum()
@@ -53,31 +57,47 @@ def _duality_gaps(trace: Trace) -> Array:
     return np.maximum(gaps, 0.0)
 
 
-def solve(request: Request, grid: Grid, tol: float, guess: Array | None = None) -> Fitted:
-    """Under squared error `tol` bounds the duality gap, and otherwise the KKT violation."""
-    with opened(request, ConvergenceWarning) as session:
-        trace = session.trace(grid, None if guess is None else guess.ravel())
-        if request.spec.family.is_quadratic:
-            gaps, allowed, name = (
-                _duality_gaps(trace),
-                max(tol, 1e-13) * 2 * trace.null.loss,
-                "Duality gap",
-            )
+def _gaps(trace: Trace) -> Array:
+    """What `tol` bounds: the duality gap under squared error, and otherwise the KKT violation."""
+    if trace.problem.spec.family.is_quadratic:
+        return _duality_gaps(trace)
+    return trace.points.summary["violation"].copy()
+
+
+class EstimatorFaults(Faults):
+    """Judges each fit by scikit-learn's meaning of `tol`, and warns in its category."""
+
+    category = ConvergenceWarning
+
+    def __init__(self, tol: float) -> None:
+        super().__init__()
+        self.tol, self.opening = tol, ""
+
+    def note(self, trace: Trace) -> None:
+        self.note_refits(trace)
+        if trace.points.summary["violation"].max() <= min(self.tol, trace.problem.spec.tol):
+            return
+        if trace.problem.spec.family.is_quadratic:
+            name, allowed = "Duality gap", max(self.tol, 1e-13) * 2 * trace.null.loss
         else:
-            gaps, allowed, name = (
-                trace.points.summary["violation"].copy(),
-                max(tol, 1e-10),
-                "KKT violation",
-            )
-        if gaps.max() <= allowed:
-            session.faults.note(trace, has_converged=True)
-        else:
-            session.faults.note(trace)
+            name, allowed = "KKT violation", max(self.tol, 1e-10)
+        worst = _gaps(trace).max()
+        if not worst <= allowed:
+            self.note_points(trace, trace.points, is_refit=False)
             # scikit-learn's users filter this warning by its first words, so those are kept.
-            session.faults.opening = (
+            self.opening = (
                 "Objective did not converge. You might want to increase the number of iterations, "
-                f"or tol, or alpha. {name}: {gaps.max():.3e}, tolerance: {allowed:.3e}."
+                f"or tol, or alpha. {name}: {worst:.3e}, tolerance: {allowed:.3e}."
             )
+
+    def sentences(self) -> list[str]:
+        return ([self.opening] if self.opening else []) + super().sentences()
+
+
+def solve(request: Request, grid: Grid, tol: float, guess: Array | None = None) -> Fitted:
+    with opened(request, EstimatorFaults(tol)) as session:
+        trace = session.trace(grid, None if guess is None else guess.ravel())
+        session.note(trace)
     coef, intercept = to_dense(trace, trace.refits or trace.points)
     rounds = trace.points.summary["rounds"].tolist()
     if (
@@ -85,4 +105,4 @@ def solve(request: Request, grid: Grid, tol: float, guess: Array | None = None) 
         and np.abs(coef[0].ravel() - guess.ravel()).max() <= tol * np.abs(guess).max()
     ):
         rounds[0] = 0
-    return Fitted(trace.points.lambdas, coef, intercept, gaps, rounds)
+    return Fitted(trace.points.lambdas, coef, intercept, _gaps(trace), rounds)

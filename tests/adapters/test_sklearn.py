@@ -1,4 +1,5 @@
 import pickle
+import warnings
 
 import dask.dataframe as dd
 import numpy as np
@@ -227,3 +228,14 @@ def test_containers_lose_no_null_name_or_dtype():
     assert model.coef_[0] == 0
     with pytest.raises(TypeError, match="Dask frame"):
         model.predict(dd.from_pandas(frame, 2))
+
+
+def test_a_fold_that_does_not_converge_is_reported():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60, 200))
+    y = X[:, :5].sum(axis=1) + rng.normal(size=60)
+    with pytest.warns(ConvergenceWarning, match=r"^Objective did not converge.*Raise max_iter"):
+        ours.LogisticElasticNetCV(max_iter=1, alphas=5).fit(X, y > 0)
+    with warnings.catch_warnings():  # the folds too are judged by the duality gap
+        warnings.simplefilter("error")
+        ours.LassoCV(tol=0).fit(X, y)
