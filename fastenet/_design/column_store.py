@@ -5,6 +5,7 @@ import threading
 import numpy as np
 
 from .._jit.team import Team
+from .._kernels.memory import aligned_empty, whole_lines
 from .._kernels.transpose import gather
 from .._typing import Array
 from .dense_columns import ABSENT
@@ -24,7 +25,7 @@ class ColumnStore:
 
     def __init__(self, X: Array, team: Team) -> None:
         self.X, self.team, self.lock = X, team, threading.Lock()
-        self.values, self.held = np.empty((0, len(X)), X.dtype), 0
+        self.values, self.held = np.empty((0, whole_lines(len(X), X.itemsize)), X.dtype), 0
         self.row_of = np.full(X.shape[1], ABSENT)
 
     def hold(self, indices: Array) -> tuple[Array, Array]:
@@ -35,7 +36,7 @@ class ColumnStore:
             if needed > len(self.values):
                 n, p = self.X.shape
                 capacity = min(p, max(2 * needed, min(_EXPECTED_PER_ROW * n, p // 4)))
-                values = np.empty((capacity, n), self.X.dtype)
+                values = aligned_empty(capacity, self.values.shape[1], self.X.dtype)
                 values[:first] = self.values[:first]
                 self.values = values
             gather(self.X, missing, self.values[first:needed], self.team)

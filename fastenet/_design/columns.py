@@ -63,21 +63,55 @@ class Columns(Compiled):
         """Column j is about to be read."""
 
     @inlined_method
-    def dot_four(self, first: int, responses: Array, vectors: Array, out: Array) -> None:
-        """`dot` for up to four adjacent columns. Each vector ends with its own sum."""
-        for t in range(out.size):
-            vector = vectors[responses[first + t]]
-            out[t] = self.dot(first + t, vector, vector[-1])
+    def dot_adjacent(self, first: int, vector: Array, total: float, out: Array) -> None:
+        """`dot` for the columns from `first` on."""
+        for i in range(out.size):
+            out[i] = self.dot(first + i, vector, total)
 
     @inlined_method
-    def add_four(
+    def add_adjacent(
         self, first: int, factors: Array, by: float, weights: Array, vector: Array
     ) -> float:
-        """`add` for four adjacent columns, with `by` times their factors."""
+        """`add` for those, with `by` times their factors."""
         left_out = 0.0
-        for t in range(4):
-            left_out += self.add(first + t, by * factors[t], weights, vector)
+        for i in range(factors.size):
+            left_out += self.add(first + i, by * factors[i], weights, vector)
         return left_out
+
+    @inlined_method
+    def dot_each(self, j: int, vectors: Array, out: Array) -> None:
+        """`dot` with the vector of each response. Each vector ends with its own sum."""
+        for k in range(out.size):
+            out[k] = self.dot(j, vectors[k], vectors[k, -1])
+
+    @inlined_method
+    def add_to_each(
+        self, j: int, factors: Array, by: float, weights: Array, weight_sum: float, vectors: Array
+    ) -> None:
+        """`add` to each of those vectors, with `by` times its factor, and keep up its sum."""
+        for k in range(factors.size):
+            left_out = self.add(j, by * factors[k], weights, vectors[k])
+            vectors[k, -1] -= left_out * weight_sum
+
+    @inlined_method
+    def dot_gap(self, j: int, weights: Array, left: Array, right: Array, scratch: Array) -> float:
+        """z_j . (weights * (left - right))"""
+        total = 0.0
+        for i in range(scratch.size):
+            scratch[i] = weights[i] * (left[i] - right[i])
+            total += scratch[i]
+        return self.dot(j, scratch, total)
+
+    @inlined_method
+    def centre(self, j: int, amount: float) -> float:
+        """Subtract this from z_j, and return it."""
+        self.center[j] += amount / self.inverse_scale[j]
+        return amount
+
+    @inlined_method
+    def centre_if_cheap(self, j: int, amount: float, n: int) -> float:
+        """`centre`, or leave a sparse column with no centre. Returns what it subtracts."""
+        return self.centre(j, amount)
 
     @inlined_method
     def cross_part(self, indices: Array, vectors: Array, places: Array, out: Array) -> None:
@@ -93,6 +127,12 @@ class Columns(Compiled):
     @method
     def correlate(self, indices: Ints, responses: Ints, vectors: Floats2D, out: Floats) -> None:
         """out[s] = z_{indices[s]} . vectors[responses[s]]"""
+        self.correlate_by_column(indices, responses, vectors, out)
+
+    @method
+    def correlate_by_column(
+        self, indices: Ints, responses: Ints, vectors: Floats2D, out: Floats
+    ) -> None:
         for k in range(vectors.shape[0]):
             self.totals[k] = sum_of(vectors[k])
         arguments, work = (self, indices, responses, vectors, out), indices.size * self.entries()
@@ -117,12 +157,21 @@ class Columns(Compiled):
 
     @method
     def weighted_gram(
-        self, indices: Ints, start: int, weights: Floats, out: Floats2D, sums: Floats
+        self,
+        indices: Ints,
+        responses: Ints,
+        start: int,
+        curvature: Floats2D,
+        shares: Floats2D,
+        out: Floats2D,
+        sums: Floats2D,
     ) -> bool:
         """Return False, unless there is a faster way than `cross` to do this for r from `start` on:
 
-        out[r, t] = weights . (z_{indices[r]} z_{indices[t]}) for t <= r
-        sums[r] = weights . z_{indices[r]}
+        out[r, t] += w(responses[r], responses[t]) . (z_{indices[r]} z_{indices[t]}) for t <= r
+        sums[r, k] += w(responses[r], k) . z_{indices[r]}, if `sums` has columns
+
+        Here w(k, k) is curvature[k], and otherwise w(k, m) is -shares[k] * shares[m].
         """
         return False
 

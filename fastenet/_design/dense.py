@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from .._jit.team import Team
-from .._kernels.memory import padded
+from .._kernels.memory import aligned_empty, padded, whole_lines
 from .._kernels.moments import dense_moments
 from .._kernels.transpose import transpose
 from .._runtime.runtime import Runtime
@@ -15,7 +15,7 @@ from .._typing import Array
 from .column_store import ColumnStore, read_only
 from .columns import Columns, Scaling
 from .dense_columns import ABSENT, DenseColumns, standardize
-from .packed import PackedColumns
+from .packed import Packer
 from .protocol import Design, Moments, SweepReader, merge_moments
 from .sketch import CODING, Sketch, SketchEstimator, quantize
 
@@ -64,7 +64,8 @@ class DenseDesign(Design):
         """Keep all of X with one column a row."""
         with self._lock:
             if self._transposed is None:
-                whole = np.empty(self.shape[::-1], self.X.dtype)
+                whole = self._empty_rows(self.shape[1])
+                whole[:, self.shape[0] :] = 0  # so that int8 can serve as its own sketch
 
                 def read(start: int, stop: int) -> None:
                     for first in range(start, stop, self._tile_width):
@@ -73,6 +74,10 @@ class DenseDesign(Design):
                 self.runtime.split(read, self.shape[1], whole.size * _SECONDS_PER_ENTRY)
                 self._transposed = read_only(whole)
             return self._transposed
+
+    def _empty_rows(self, count: int) -> Array:
+        """Room for so many columns, each on cache lines of its own."""
+        return aligned_empty(count, whole_lines(self.shape[0], self.X.itemsize), self.X.dtype)
 
     @property
     def _tile_width(self) -> int:
@@ -88,12 +93,12 @@ class DenseDesign(Design):
         if will_scan and self.X.dtype == np.int8:
             self._sketch = self._exact_sketch()
         elif will_scan:  # zero padding spares the products a scalar remainder
-            sketch = Sketch(np.empty((p, -(-n // 32) * 32), np.int8), np.empty(p, CODING))
+            sketch = Sketch(aligned_empty(p, -(-n // 32) * 32, np.int8), np.empty(p, CODING))
 
         def visit(first: int, tile: Array) -> None:
             dense_moments(tile, first, weights, heaviest, *moments)
             if sketch is not None:
-                quantize(tile, first, moments.mean[0], *sketch)
+                quantize(tile, n, first, moments.mean[0], *sketch)
 
         self._visit_tiles(visit, 2 + len(weights) / 2)
         if sketch is not None:
@@ -119,7 +124,9 @@ class DenseDesign(Design):
 
         def visit(first: int, tile: Array) -> None:
             own = np.arange(len(tile))
-            columns = DenseColumns(tile, own, Scaling(center[first:], np.ones(own.size)), 0, Team())
+            columns = DenseColumns(
+                tile, own, self.shape[0], Scaling(center[first:], np.ones(own.size)), 0, Team()
+            )
             columns.cross(own, vectors, first + own, out)
 
         self._visit_tiles(visit, 2 + len(vectors) / 6)
@@ -131,7 +138,7 @@ class DenseDesign(Design):
         width, whole = self._tile_width, self._transposed
 
         def read(start: int, stop: int) -> None:
-            buffer = np.empty((min(width, stop - start) if whole is None else 0, n), self.X.dtype)
+            buffer = self._empty_rows(min(width, stop - start) if whole is None else 0)
             tiles = read_only(buffer)
             for first in range(start, stop, width):
                 count = min(width, stop - first)
@@ -148,12 +155,12 @@ class DenseDesign(Design):
         return Sketch(values, codings)
 
     def columns(self, scaling: Scaling, n_responses: int) -> DenseColumns:
-        p, team = self.shape[1], self.runtime.team
+        (n, p), team = self.shape, self.runtime.team
         if self._transposed is not None or self.X.nbytes <= _SMALL_BYTES:
-            return DenseColumns(self._transpose(), np.arange(p), scaling, n_responses, team)
+            return DenseColumns(self._transpose(), np.arange(p), n, scaling, n_responses, team)
         store = self._store
         return DenseColumns(
-            store.values, np.full(p, ABSENT), scaling, n_responses, team, store.hold
+            store.values, np.full(p, ABSENT), n, scaling, n_responses, team, store.hold
         )
 
     def expect(self, indices: Array) -> None:
@@ -162,16 +169,18 @@ class DenseDesign(Design):
         elif self._transposed is None and self.X.nbytes > _SMALL_BYTES:
             self._store.hold(np.sort(indices))
 
-    def sweep_reader(self, columns: Columns, count: int) -> SweepReader:
-        """A float32 copy, if that takes under a quarter of the budget. Otherwise X itself."""
+    def sweep_reader(self, columns: Columns, weights: Array, count: int) -> SweepReader:
+        """An int16 copy, if that takes under a quarter of the budget. Otherwise X itself."""
         assert isinstance(columns, DenseColumns)
-        packed = PackedColumns(columns, self.shape, self.runtime.memory_budget / 4)
+        packed = Packer(columns, weights, self.runtime.memory_budget / 4)
         if count <= packed.capacity:
             return SweepReader(packed.take, packed.capacity)
 
         def take(indices: Array) -> DenseColumns:
             own = Scaling(columns.center[indices], columns.inverse_scale[indices])
-            return DenseColumns(columns.values, columns.row_of[indices], own, 0, columns.team)
+            return DenseColumns(
+                columns.values, columns.row_of[indices], columns.n, own, 0, columns.team
+            )
 
         return SweepReader(take, self.shape[1])
 

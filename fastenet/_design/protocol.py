@@ -60,7 +60,7 @@ class Design(ABC):
         return ExactEstimator(columns)
 
     @abstractmethod
-    def sweep_reader(self, columns: Columns, count: int) -> SweepReader:
+    def sweep_reader(self, columns: Columns, weights: Array, count: int) -> SweepReader:
         """For residual updates on at least `count` columns."""
 
     def gram(self, indices: Array, scaling: Scaling, weights: Array, y: Array) -> Array:

@@ -25,10 +25,12 @@ class Sketch(NamedTuple):
 
 
 @kernel
-def quantize(tile: Array, first: int, origins: Array, all_codes: Array, codings: Array) -> None:
+def quantize(
+    tile: Array, n: int, first: int, origins: Array, all_codes: Array, codings: Array
+) -> None:
     """Fill the sketch for columns first, first + 1, ..., which are the rows of `tile`."""
     for k in range(tile.shape[0]):
-        x, codes, origin = tile[k], all_codes[first + k], origins[first + k]
+        x, codes, origin = tile[k][:n], all_codes[first + k], origins[first + k]
         largest = 0
         for i in range(x.size):
             largest = max(largest, to_bits(x[i] - origin))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._jit.compiler import signed, unsigned
+from .._jit.compiler import inlined, job, signed, unsigned
 from .._jit.lanes import prefetch
 from .._jit.objects import (
     Floats,
@@ -14,12 +14,15 @@ from .._jit.objects import (
     inlined_method,
     method,
 )
-from .._jit.team import Team
-from .._kernels.vectors import fill, sum_of
+from .._jit.team import Team, in_parallel
+from .._kernels.vectors import fill, shift, sum_of
 from .._typing import Array
 from .columns import Columns, Scaling
 
 _ENTRY = np.dtype([("place", np.int64), ("value", float)])
+_BAND_ROWS = 16384
+_LEAST_RUN = 200  # entries of a column in a band, which repay the search for its ends
+_MOST_GRAM_BANDS = 4
 _SORTING_COST = 8.0  # of putting an entry in its row, in products
 
 
@@ -37,6 +40,9 @@ class SparseColumns(Columns):
     # Scratch for `weighted_gram`: the chosen columns row by row, with each row's end.
     row_ends: Replaceable[Ints]
     by_row: Replaceable[Specialized[Array]]
+    sorted_indices: Replaceable[Ints]
+    sorted_count: int
+    parts: Replaceable[Floats]  # scratch: sums over each band of rows
 
     def __init__(
         self,
@@ -52,14 +58,11 @@ class SparseColumns(Columns):
         super().__init__(scaling, n_responses, team)
         self.start, self.stop, self.rows, self.values = start, stop, rows, values
         self.cost, self.row_ends, self.by_row = cost, np.empty(0, np.int64), np.empty(0, _ENTRY)
+        self.sorted_indices, self.parts = self.row_ends, np.empty(0)
 
     @inlined_method
     def dot(self, j: int, vector: Array, total: float) -> float:
-        product = 0.0
-        entry, stop = self.start[j], self.stop[j]
-        while entry < stop:
-            product += self.values[entry] * vector[self.rows[entry]]
-            entry += unsigned(1)
+        product = _product(self.values, self.rows, self.start[j], self.stop[j], vector)
         return (product - self.center[j] * total) * self.inverse_scale[j]
 
     @inlined_method
@@ -69,6 +72,23 @@ class SparseColumns(Columns):
             i = self.rows[entry]
             vector[i] += self.values[entry] * (factor if weights is None else factor * weights[i])
         return -factor * self.center[j]
+
+    @inlined_method
+    def dot_gap(self, j: int, weights: Array, left: Array, right: Array, scratch: Array) -> float:
+        product = total = 0.0
+        for entry in range(self.start[j], self.stop[j]):
+            i = self.rows[entry]
+            product += self.values[entry] * weights[i] * (left[i] - right[i])
+        for row in range(weights.size if self.center[j] else 0):
+            total += weights[row] * (left[row] - right[row])
+        return (product - self.center[j] * total) * self.inverse_scale[j]
+
+    @inlined_method
+    def centre_if_cheap(self, j: int, amount: float, n: int) -> float:
+        if 4 * signed(self.stop[j] - self.start[j]) > n:
+            return self.centre(j, amount)
+        subtracted, self.center[j] = -self.center[j] * self.inverse_scale[j], 0.0
+        return subtracted
 
     @inlined_method
     def prefetch(self, j: int) -> None:
@@ -88,10 +108,65 @@ class SparseColumns(Columns):
     def entries(self) -> float:
         return self.cost
 
+    @method
+    def count_bands(self, indices: Ints, n: int) -> int:
+        """Long columns are cut into bands of rows, which stay in cache and suit threads."""
+        if n < 2 * _BAND_ROWS:
+            return 1
+        entries = 0
+        for j in indices:
+            entries += signed(self.stop[j] - self.start[j])
+        return max(min(n // _BAND_ROWS, entries // (_LEAST_RUN * indices.size + 1)), 1)
+
+    @method
+    def combine(self, indices: Ints, responses: Ints, coef: Floats, out: Floats2D) -> None:
+        fill(self.totals, 0.0)
+        for s, j in enumerate(indices):
+            self.totals[responses[s]] -= coef[s] * self.inverse_scale[j] * self.center[j]
+        bands = self.count_bands(indices, out.shape[1])
+        arguments = self, indices, responses, coef, out, bands
+        in_parallel(self.team, _combine_bands, arguments, bands, bands * _BAND_ROWS * 3.0, False)
+
+    @method
+    def correlate(self, indices: Ints, responses: Ints, vectors: Floats2D, out: Floats) -> None:
+        bands, width = self.count_bands(indices, vectors.shape[1]), indices.size + vectors.shape[0]
+        if bands == 1:
+            self.correlate_by_column(indices, responses, vectors, out)
+            return
+        if bands * width > self.parts.size:
+            self.reserve_parts(2 * bands * width)
+        arguments = self, indices, responses, vectors, bands
+        in_parallel(self.team, _correlate_bands, arguments, bands, bands * _BAND_ROWS * 3.0, False)
+        for s, j in enumerate(indices):
+            product = total = 0.0
+            for first in range(0, bands * width, width):
+                product += self.parts[first + s]
+                total += self.parts[first + indices.size + responses[s]]
+            out[s] = (product - self.center[j] * total) * self.inverse_scale[j]
+
+    @inlined_method
+    def entries_in_band(self, j: int, band: int, bands: int, n: int) -> tuple[int, int]:
+        first = self.first_entry_from(j, n * band // bands) if band else self.start[j]
+        is_last = band == bands - 1
+        return first, self.stop[j] if is_last else self.first_entry_from(j, n * (band + 1) // bands)
+
+    @inlined_method
+    def first_entry_from(self, j: int, row: int) -> int:
+        low, high = signed(self.start[j]), signed(self.stop[j])
+        while low < high:
+            middle = (low + high) >> 1
+            low, high = (middle + 1, high) if self.rows[middle] < row else (low, middle)
+        return unsigned(low)
+
+    @in_python
+    def reserve_parts(self, size: int) -> None:
+        self.parts = np.empty(size)
+
     @in_python
     def reserve(self, n: int, entries: int) -> None:
         self.row_ends = np.empty(n + 1, np.int64)
         self.by_row = np.empty(min(2 * entries, self.values.size), _ENTRY)
+        self.sorted_indices, self.sorted_count = np.empty(self.start.size, np.int64), 0
 
     @method
     def gram_cost(self, size: float, responses: int) -> float:
@@ -103,40 +178,72 @@ class SparseColumns(Columns):
 
     @method
     def weighted_gram(
-        self, indices: Ints, start: int, weights: Floats, out: Floats2D, sums: Floats
+        self,
+        indices: Ints,
+        responses: Ints,
+        start: int,
+        curvature: Floats2D,
+        shares: Floats2D,
+        out: Floats2D,
+        sums: Floats2D,
     ) -> bool:
         """Row by row, only entries that meet are multiplied. That pays where rows have few."""
-        n, entries, new = weights.size, 0, indices.size - start
+        weights, size = curvature[0], indices.size
+        n, entries, new = weights.size, 0, size - start
         for j in indices:
             entries += signed(self.stop[j] - self.start[j])
-        if entries * (_SORTING_COST + entries / n * new / indices.size) > new * (entries / 2 + n):
+        if curvature.shape[0] > 1 or entries * (_SORTING_COST + entries / n * new / size) > new * (
+            entries / 2 + n
+        ):
             return False
         if entries > self.by_row.size or self.row_ends.size == 0:
             self.reserve(n, entries)
-        self.sort_by_row(indices, weights, sums)
-        ends, by_row, total = self.row_ends, self.by_row, sum_of(weights)
-        for r in range(start, indices.size):
-            fill(out[r][: r + 1], 0.0)
-        for i in range(n):
-            own = by_row[ends[i - 1] if i else 0 : ends[i]]
-            for a in range(own.size - 1, -1, -1):
-                if own[a].place < start:
-                    break
-                row, weighted = out[own[a].place], weights[i] * own[a].value
-                for b in range(a + 1):
-                    row[unsigned(own[b].place)] += weighted * own[b].value
-        for r in range(start, indices.size):  # centre them
-            center = self.center[indices[r]] * self.inverse_scale[indices[r]]
+        self.sort_by_row(indices)
+        # A band has the matrix's new rows, and then the sums of all columns.
+        room = (new + 1) * size
+        bands = max(min(entries // (2 * room), _MOST_GRAM_BANDS), 1)
+        if bands * room > self.parts.size:
+            self.reserve_parts(bands * room)
+        in_parallel(
+            self.team,
+            _gram_bands,
+            (self, weights, start, size, bands),
+            bands,
+            10.0 * entries,
+            False,
+        )
+        parts, total = self.parts[:room], sum_of(weights)
+        for band in range(1, bands):
+            other = self.parts[band * room :]
+            for i in range(room):
+                parts[i] += other[i]
+        plain_sums = parts[new * size :]
+        for r in range(start, size):  # centre them
+            center, row = (
+                self.center[indices[r]] * self.inverse_scale[indices[r]],
+                parts[(r - start) * size :],
+            )
             for t in range(r + 1):
-                other = self.center[indices[t]] * self.inverse_scale[indices[t]]
-                out[r, t] -= center * (sums[t] - other * total) + other * sums[r]
-        for r in range(start, indices.size):
-            sums[r] -= self.center[indices[r]] * self.inverse_scale[indices[r]] * total
+                other_center = self.center[indices[t]] * self.inverse_scale[indices[t]]
+                out[r, t] += (
+                    row[t]
+                    - center * (plain_sums[t] - other_center * total)
+                    - other_center * plain_sums[r]
+                )
+            for k in range(sums.shape[1]):
+                sums[r, k] += plain_sums[r] - center * total
         return True
 
     @method
-    def sort_by_row(self, indices: Ints, weights: Floats, sums: Floats) -> None:
-        """Scaled but not centred, as are the weighted `sums` of the columns."""
+    def sort_by_row(self, indices: Ints) -> None:
+        """Scaled but not centred. The result serves until other columns are asked for."""
+        is_known = self.sorted_count == indices.size
+        for place, j in enumerate(indices):
+            is_known &= self.sorted_indices[place] == j
+            self.sorted_indices[place] = j
+        self.sorted_count = indices.size
+        if is_known:
+            return
         ends, by_row, rows = self.row_ends, self.by_row, self.rows
         fill(ends, 0)
         for j in indices:
@@ -145,11 +252,89 @@ class SparseColumns(Columns):
         for i in range(1, ends.size):
             ends[i] += ends[i - 1]
         for place, j in enumerate(indices):
-            scale, total = self.inverse_scale[j], 0.0
+            scale = self.inverse_scale[j]
             for entry in range(self.start[j], self.stop[j]):
                 i, value = rows[entry], self.values[entry] * scale
                 target = by_row[unsigned(ends[i])]
                 target.place, target.value = place, value
                 ends[i] += 1
-                total += weights[i] * value
-            sums[place] = total
+
+
+@inlined
+def _product(values: Array, rows: Array, entry: int, stop: int, vector: Array) -> float:
+    product = 0.0
+    for k in range(entry, stop):
+        product += values[k] * vector[rows[k]]
+    return product
+
+
+@job
+def _combine_bands(
+    columns: SparseColumns,
+    indices: Array,
+    responses: Array,
+    coef: Array,
+    out: Array,
+    bands: int,
+    start: int,
+    stop: int,
+) -> None:
+    rows, values = columns.rows, columns.values
+    for band in range(start, stop):
+        top, bottom = out.shape[1] * band // bands, out.shape[1] * (band + 1) // bands
+        for s, j in enumerate(indices):
+            if coef[s] != 0.0:
+                target, factor = out[responses[s]], coef[s] * columns.inverse_scale[j]
+                first, last = columns.entries_in_band(j, band, bands, out.shape[1])
+                for entry in range(first, last):
+                    target[rows[entry]] += values[entry] * factor
+        for k in range(out.shape[0]):
+            shift(out[k][top:bottom], columns.totals[k])
+
+
+@job
+def _correlate_bands(
+    columns: SparseColumns,
+    indices: Array,
+    responses: Array,
+    vectors: Array,
+    bands: int,
+    start: int,
+    stop: int,
+) -> None:
+    """A band's part has its products, and then its sum of each vector."""
+    count, n = vectors.shape
+    for band in range(start, stop):
+        part = columns.parts[band * (indices.size + count) :]
+        for k in range(count):
+            part[indices.size + k] = sum_of(vectors[k][n * band // bands : n * (band + 1) // bands])
+        for s, j in enumerate(indices):
+            first, last = columns.entries_in_band(j, band, bands, n)
+            part[s] = _product(columns.values, columns.rows, first, last, vectors[responses[s]])
+
+
+@job
+def _gram_bands(
+    columns: SparseColumns,
+    weights: Array,
+    first_new: int,
+    size: int,
+    bands: int,
+    start: int,
+    stop: int,
+) -> None:
+    ends, room = columns.row_ends, (size - first_new + 1) * size
+    for band in range(start, stop):
+        part = columns.parts[band * room : (band + 1) * room]
+        fill(part, 0.0)
+        for i in range(weights.size * band // bands, weights.size * (band + 1) // bands):
+            own = columns.by_row[ends[i - 1] if i else 0 : ends[i]]
+            for a in range(own.size):
+                place, weighted = own[a].place, weights[i] * own[a].value
+                part[unsigned(room - size + place)] += weighted
+                b = unsigned(0 if place >= first_new else a + 1)
+                while b <= unsigned(a):
+                    part[unsigned((place - first_new) * size + own[b].place)] += (
+                        weighted * own[b].value
+                    )
+                    b += unsigned(1)

@@ -5,9 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit.objects import Compiled, Floats, Floats2D, Ints, inlined_method, method
+from .._jit.compiler import job
+from .._jit.objects import Compiled, Floats, Floats2D, Ints, Replaceable, inlined_method, method
+from .._jit.team import Team, in_parallel
 from .._kernels.vectors import copy, fill, sum_of
 from .._typing import Array
+
+_ALONE = Team()
+_BAND_ENTRIES, _LEAST_HEIGHT = 2048, 256
+_TERM_COST = 6.0  # in multiplications of a dot product
 
 
 class Evaluation(NamedTuple):
@@ -19,7 +25,7 @@ class Evaluation(NamedTuple):
 class Loss(Compiled):
     """The predictor `eta` has one row a response. Rows without weight are ignored, even if NaN.
 
-    The defaults here are for a Hessian in eta that is diagonal.
+    The defaults here are for a Hessian in eta in which rows do not interact.
     """
 
     weights: Floats
@@ -28,11 +34,16 @@ class Loss(Compiled):
     curvature: Floats2D
     #: The `curvature` at the last call of `hold_hessian`.
     held_curvature: Floats2D
-    #: Whether the Hessian is far from diagonal.
-    is_coupled: bool
+    #: Empty unless responses interact as classes do. With these u = sqrt(weights) * chances, a
+    #: row's held Hessian is diag(sqrt(weights) * u) - u u'.
+    held_shares: Floats2D
+    #: Whether rows interact, so that only `curve` knows the Hessian.
+    couples_rows: bool
+    team: Replaceable[Team]
 
     def __init__(self, weights: Array, n_responses: int) -> None:
         self.weights, self._lock = np.ascontiguousarray(weights, float), threading.Lock()
+        self.team, self.held_shares = _ALONE, np.empty((0, 0))
         self.residual, self.curvature, self.held_curvature = np.zeros(
             (3, n_responses, weights.size)
         )
@@ -62,53 +73,115 @@ class Loss(Compiled):
     @method
     def curve(self, vectors: Floats2D, responses: Ints, k: int, out: Floats2D) -> None:
         """out[v] = response k of the held Hessian times vectors[v], which lies in responses[v]."""
-        curvature = self.held_curvature[k]
+        curvature, shares = self.held_curvature[k], self.held_shares
         for v in range(vectors.shape[0]):
-            vector, target, is_own = vectors[v], out[v], 1.0 * (responses[v] == k)
-            for i in range(vector.size):
-                target[i] = is_own * curvature[i] * vector[i]
+            vector, target = vectors[v], out[v]
+            if responses[v] == k:
+                for i in range(vector.size):
+                    target[i] = curvature[i] * vector[i]
+            elif shares.size:
+                left, right = shares[k], shares[responses[v]]
+                for i in range(vector.size):
+                    target[i] = -left[i] * right[i] * vector[i]
+            else:
+                fill(target, 0.0)
+
+    @method
+    def residual_sum(self, k: int) -> float:
+        """Of response k, as `evaluate` left it."""
+        return sum_of(self.residual[k])
+
+    @method
+    def curvature_sum(self, k: int) -> float:
+        return sum_of(self.curvature[k])
 
     @method
     def intercept_hessian(self, out: Floats2D) -> None:
         """The (K, K) Hessian in the intercepts at the last evaluation, made positive definite."""
         for k in range(out.shape[0]):
             fill(out[k], 0.0)
-            out[k, k] = sum_of(self.curvature[k])
+            out[k, k] = self.curvature_sum(k)
 
     @method
     def shift_residual(self, step: Floats) -> None:
         """Follow a step in the intercepts that is too small to have a second-order effect."""
+        n = self.weights.size
+        in_parallel(self.team, _shift_residual, (self, step), n, 2.0 * step.size * n, True)
+
+    @inlined_method
+    def shift_rows(self, step: Array, rows: slice) -> None:
         for k in range(step.size):
-            residual, curvature, shift = self.residual[k], self.curvature[k], step[k]
+            residual, curvature, shift = self.residual[k][rows], self.curvature[k][rows], step[k]
             for i in range(residual.size):
                 residual[i] -= shift * curvature[i]
 
 
+@job
+def _shift_residual(loss: Loss, step: Array, start: int, stop: int) -> None:
+    for first in range(start, stop, _BAND_ENTRIES):
+        loss.shift_rows(step, slice(first, min(first + _BAND_ENTRIES, stop)))
+
+
 class RowLoss(Loss):
-    """A sum over rows and responses. `terms` has each one's loss, without its weight."""
+    """A sum over rows and responses. `terms` has each one's loss, without its weight.
+
+    Threads evaluate it in bands of `height` rows. Their sums have a row a response and an entry a
+    band, so that rounding does not depend on the threads.
+    """
 
     y: Floats2D
     terms: Floats2D
+    height: int
+    loss_sums: Floats2D
+    residual_sums: Floats2D
+    curvature_sums: Floats2D
 
     def __init__(self, y: Array, weights: Array) -> None:
         super().__init__(weights, len(y))
         self.y, self.terms = np.ascontiguousarray(y, float), np.empty(y.shape)
+        self.height = height = max(_BAND_ENTRIES // len(y) & -8, _LEAST_HEIGHT)
+        sums = np.empty((3, len(y), -(-weights.size // height)))
+        self.loss_sums, self.residual_sums, self.curvature_sums = sums
 
     @inlined_method
     def term(self, y: float, eta: float) -> tuple[float, float, float]:
         """The loss of one row, and its first two derivatives in eta."""
         raise NotImplementedError
 
-    @method
-    def evaluate(self, eta: Floats2D) -> float:
-        weights, total = self.weights, 0.0
+    @inlined_method
+    def evaluate_band(self, eta: Array, band: int) -> None:
+        rows = slice(band * self.height, (band + 1) * self.height)
+        weights = self.weights[rows]
         for k in range(eta.shape[0]):
-            y, predictor, terms = self.y[k], eta[k], self.terms[k]
-            residual, curvature = self.residual[k], self.curvature[k]
+            y, predictor, terms = self.y[k][rows], eta[k][rows], self.terms[k][rows]
+            residual, curvature, total = self.residual[k][rows], self.curvature[k][rows], 0.0
             for i in range(weights.size):
                 weight, value = weights[i], predictor[i]
                 term, slope, bend = self.term(y[i], value if weight > 0.0 else 0.0)
                 terms[i], residual[i] = term, -weight * slope
                 curvature[i] = weight * self.floored(bend, slope)
                 total += weight * term
+            self.loss_sums[k, band], self.residual_sums[k, band] = total, sum_of(residual)
+            self.curvature_sums[k, band] = sum_of(curvature)
+
+    @method
+    def evaluate(self, eta: Floats2D) -> float:
+        bands, total = self.loss_sums.shape[1], 0.0
+        in_parallel(self.team, _evaluate_bands, (self, eta), bands, _TERM_COST * eta.size, False)
+        for k in range(eta.shape[0]):
+            total += sum_of(self.loss_sums[k])
         return total
+
+    @method
+    def residual_sum(self, k: int) -> float:
+        return sum_of(self.residual_sums[k])
+
+    @method
+    def curvature_sum(self, k: int) -> float:
+        return sum_of(self.curvature_sums[k])
+
+
+@job
+def _evaluate_bands(loss: RowLoss, eta: Array, start: int, stop: int) -> None:
+    for band in range(start, stop):
+        loss.evaluate_band(eta, band)

@@ -5,8 +5,11 @@ from typing import Any
 import numpy as np
 from scipy.special import entr
 
-from .._jit.objects import Floats, Floats2D, Ints, method
+from .._jit.compiler import job
+from .._jit.objects import Floats, Floats2D, inlined_method, method
+from .._jit.team import in_parallel
 from .._kernels.elementary import exp, log1p
+from .._kernels.products import BLOCK_LENGTH, four_by_three
 from .._kernels.vectors import copy, fill, shift, sum_of
 from .._typing import Array
 from .loss import RowLoss
@@ -67,37 +70,46 @@ class SoftmaxLoss(RowLoss):
     """Each row's Hessian is weight * (diag(chances) - chances chances')."""
 
     chances: Floats2D
-    held_chances: Floats2D
+    roots: Floats  # of the weights
     # Scratch, by row. Odds are against the top class, and `rest` sums those of the other classes.
     top: Floats
     rest: Floats
     ties: Floats
     log_total: Floats
     inverse_total: Floats
+    weighted: Floats2D  # scratch: a block of the chances, times the weights
 
     def __init__(self, y: Array, weights: Array) -> None:
         super().__init__(y, weights)
-        self.chances, self.held_chances = np.empty((2, *y.shape))
+        self.chances, self.held_shares = np.empty((2, *y.shape))
         self.top, self.rest, self.ties, self.log_total, self.inverse_total = np.empty(
             (5, weights.size)
         )
-        self.is_coupled = True
+        self.weighted, self.roots = (
+            np.empty((len(y), min(weights.size, BLOCK_LENGTH))),
+            np.sqrt(self.weights),
+        )
 
-    @method
-    def evaluate(self, eta: Floats2D) -> float:
+    @inlined_method
+    def evaluate_band(self, eta: Array, band: int) -> None:
         """Keeping `rest` apart from the top class's 1 keeps 1 - chance precise near 0."""
-        weights, top, rest, log_total = self.weights, self.top, self.rest, self.log_total
-        ties, inverse_total = self.ties, self.inverse_total
-        (count, n), total = eta.shape, 0.0
-        copy(eta[0], top)
+        rows, count = slice(band * self.height, (band + 1) * self.height), eta.shape[0]
+        weights, top, rest, ties = (
+            self.weights[rows],
+            self.top[rows],
+            self.rest[rows],
+            self.ties[rows],
+        )
+        log_total, inverse_total, n = self.log_total[rows], self.inverse_total[rows], weights.size
+        copy(eta[0][rows], top)
         for k in range(1, count):
-            predictor = eta[k]
+            predictor = eta[k][rows]
             for i in range(n):
                 top[i] = max(top[i], predictor[i])
         fill(rest, 0.0)
         fill(ties, -1.0)
         for k in range(count):
-            predictor, odds, gaps = eta[k], self.chances[k], self.terms[k]
+            predictor, odds, gaps = eta[k][rows], self.chances[k][rows], self.terms[k][rows]
             for i in range(n):
                 gap = top[i] - predictor[i]
                 gaps[i] = gap = gap if weights[i] > 0.0 else 0.0
@@ -108,8 +120,8 @@ class SoftmaxLoss(RowLoss):
             rest[i] += ties[i]
             log_total[i], inverse_total[i] = log1p(rest[i]), 1.0 / (1.0 + rest[i])
         for k in range(count):
-            y, chances, terms = self.y[k], self.chances[k], self.terms[k]
-            residual, curvature = self.residual[k], self.curvature[k]
+            y, chances, terms = self.y[k][rows], self.chances[k][rows], self.terms[k][rows]
+            residual, curvature, total = self.residual[k][rows], self.curvature[k][rows], 0.0
             for i in range(n):
                 chance, others = chances[i] * inverse_total[i], rest[i] * inverse_total[i]
                 others = 1.0 - chance if terms[i] > 0.0 else others
@@ -117,60 +129,69 @@ class SoftmaxLoss(RowLoss):
                 residual[i] = weights[i] * (y[i] * others - (1.0 - y[i]) * chance)
                 curvature[i] = weights[i] * chances[i] * (others + (count - 1) * _LEAST_CHANCE)
                 total += weights[i] * terms[i]
-        return total
+            self.loss_sums[k, band], self.residual_sums[k, band] = total, sum_of(residual)
+            self.curvature_sums[k, band] = sum_of(curvature)
 
     @method
     def hold_hessian(self) -> None:
         for k in range(self.chances.shape[0]):
             copy(self.curvature[k], self.held_curvature[k])
-            copy(self.chances[k], self.held_chances[k])
-
-    @method
-    def curve(self, vectors: Floats2D, responses: Ints, k: int, out: Floats2D) -> None:
-        weights, chances, curvature = self.weights, self.held_chances[k], self.held_curvature[k]
-        for v in range(vectors.shape[0]):
-            vector, target, own = vectors[v], out[v], self.held_chances[responses[v]]
-            if responses[v] == k:
-                for i in range(vector.size):
-                    target[i] = curvature[i] * vector[i]
-            else:
-                for i in range(vector.size):
-                    target[i] = -weights[i] * chances[i] * own[i] * vector[i]
+            chances, shares = self.chances[k], self.held_shares[k]
+            for i in range(chances.size):
+                shares[i] = self.roots[i] * chances[i]
 
     @method
     def intercept_hessian(self, out: Floats2D) -> None:
         """All classes can shift together, so that direction is given a typical curvature."""
-        weights, count, trace = self.weights, out.shape[0], 0.0
+        count, trace = out.shape[0], 0.0
+        work = count * self.chances.size / 6
+        in_parallel(self.team, _cross_classes, (self, out), (count + 2) // 3, work, False)
         for k in range(count):
-            out[k, k] = sum_of(self.curvature[k])
+            out[k, k] = self.curvature_sum(k)
             trace += out[k, k]
-            own, last = self.chances[k], max(k - 1, 0)
-            for m in range(0, k, 4):  # four at a time, to share the loads
-                p, q = self.chances[m], self.chances[min(m + 1, last)]
-                r, s = self.chances[min(m + 2, last)], self.chances[min(m + 3, last)]
-                a = b = c = d = 0.0
-                for i in range(weights.size):
-                    weighted = weights[i] * own[i]
-                    a, b, c, d = (
-                        a + weighted * p[i],
-                        b + weighted * q[i],
-                        c + weighted * r[i],
-                        d + weighted * s[i],
-                    )
-                for t in range(min(4, k - m)):
-                    out[k, m + t] = out[m + t, k] = -(a, b, c, d)[t]
+            for m in range(k):
+                out[m, k] = out[k, m]
         for k in range(count):
             shift(out[k], trace / count**2)
 
-    @method
-    def shift_residual(self, step: Floats) -> None:
-        weights, mean_step = self.weights, self.rest
+    @inlined_method
+    def shift_rows(self, step: Array, rows: slice) -> None:
+        weights, mean_step = self.weights[rows], self.rest[rows]
         fill(mean_step, 0.0)
         for k in range(step.size):
-            chances, own = self.chances[k], step[k]
+            chances, own = self.chances[k][rows], step[k]
             for i in range(weights.size):
                 mean_step[i] += chances[i] * own
         for k in range(step.size):
-            chances, residual, own = self.chances[k], self.residual[k], step[k]
+            chances, residual, own = self.chances[k][rows], self.residual[k][rows], step[k]
             for i in range(weights.size):
                 residual[i] -= weights[i] * chances[i] * (own - mean_step[i])
+
+
+@job
+def _cross_classes(loss: SoftmaxLoss, out: Array, start: int, stop: int) -> None:
+    """The intercepts' Hessian below the diagonal, three rows at a time."""
+    chances, last = loss.chances, out.shape[0] - 1
+    for k in range(3 * start, min(3 * stop, last + 1)):
+        fill(out[k], 0.0)
+    for first in range(0, chances.shape[1], BLOCK_LENGTH):
+        rows = slice(first, first + BLOCK_LENGTH)
+        weights = loss.weights[rows]
+        for k in range(3 * start, 3 * stop, 3):
+            count, scratch = min(3, last + 1 - k), loss.weighted
+            for v in range(count):
+                own, target = chances[k + v][rows], scratch[k + v]
+                for i in range(own.size):
+                    target[i] = weights[i] * own[i]
+            right = scratch[k], scratch[min(k + 1, last)], scratch[min(k + 2, last)]
+            for m in range(0, k + count - 1, 4):
+                left = (
+                    chances[m][rows],
+                    chances[min(m + 1, last)][rows],
+                    chances[min(m + 2, last)][rows],
+                    chances[min(m + 3, last)][rows],
+                )
+                sums = four_by_three(left, (0.0, 0.0, 0.0, 0.0), right)
+                for v in range(count):
+                    for t in range(min(4, k + v - m)):
+                        out[k + v, m + t] -= sums[4 * v + t]

@@ -102,7 +102,7 @@ class PartialLikelihood(Loss):
 
     def __init__(self, y: Array, weights: Array, efron: bool) -> None:
         super().__init__(weights, 1)
-        self.rows, self.efron, self.is_coupled = RiskOrder(y, weights), efron, True
+        self.rows, self.efron, self.couples_rows = RiskOrder(y, weights), efron, True
         count = self.rows.starts.size - 1
         self.share, self.held_share = np.zeros((2, weights.size))
         self.ties, self.held_ties = np.zeros((2, count), _TIE)

@@ -1,43 +1,79 @@
-"""A vector register of float64 as a Numba type, for loops that LLVM would not vectorize well.
+"""Vector registers as Numba types, for loops that LLVM would not vectorize well.
 
-`load` and `store` move WIDTH entries of a contiguous 1-D array. Lanes add, subtract and multiply.
+`load` and `store` move WIDTH entries of a contiguous float64 array, or SINGLES of a float32 one.
+Lanes have the four arithmetic operators, in which a plain number stands for itself in every lane.
 """
 
 import operator
 from typing import Any
 
 from llvmlite import binding, ir
-from numba import extending
-from numba.core import cgutils, types
+from numba import extending, types
+from numba.core import cgutils
 
 WIDTH = 8 if binding.get_host_cpu_features().get("avx512f") else 4
-_VECTOR, _INT = ir.VectorType(ir.DoubleType(), WIDTH), ir.IntType(32)
+SINGLES = 16  # one cache line; LLVM uses several registers where they are narrower
+_INT = ir.IntType(32)
 _FLAGS = ("reassoc", "contract")
 
 
 class _Lanes(types.Type):
-    pass
+    def __init__(self, dtype: Any) -> None:
+        self.dtype, is_double = dtype, dtype == types.float64
+        entry, count = (ir.DoubleType(), WIDTH) if is_double else (ir.FloatType(), SINGLES)
+        self.vector = ir.VectorType(entry, count)
+        super().__init__(f"v{count}f{dtype.bitwidth}")
 
 
-_lanes = _Lanes("lanes")
+_LANES_OF = {dtype: _Lanes(dtype) for dtype in (types.float64, types.float32)}
 extending.register_model(_Lanes)(
-    lambda manager, kind: extending.models.PrimitiveModel(manager, kind, _VECTOR)
+    lambda manager, kind: extending.models.PrimitiveModel(manager, kind, kind.vector)
 )
 
 
-def _define_operator(function: Any, instruction: str) -> None:
+def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: _Lanes) -> Any:
+    """`value` as lanes."""
+    if isinstance(kind, _Lanes):
+        return value
+    entry = context.cast(builder, value, kind, lanes.dtype)
+    first = builder.insert_element(lanes.vector(None), entry, _INT(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INT, lanes.vector.count)(None))
+
+
+def _define_binary(function: Any, combine: Any) -> None:
     def typer(left: Any, right: Any) -> Any:
-        return _lanes if left == right == _lanes else None
+        return next((kind for kind in (left, right) if isinstance(kind, _Lanes)), None)
+
+    def write(context: Any, builder: Any, call: Any, values: Any) -> Any:
+        pairs = zip(values, call.args)
+        return combine(
+            builder, *(_spread(context, builder, *each, call.return_type) for each in pairs)
+        )
 
     extending.type_callable(function)(lambda context: typer)
-    extending.lower_builtin(function, _lanes, _lanes)(
-        lambda context, builder, _, values: getattr(builder, instruction)(*values, flags=_FLAGS)
-    )
+    for kinds in (_Lanes, _Lanes), (_Lanes, types.Number), (types.Number, _Lanes):
+        extending.lower_builtin(function, *kinds)(write)
 
 
-_define_operator(operator.add, "fadd")
-_define_operator(operator.sub, "fsub")
-_define_operator(operator.mul, "fmul")
+def maximum(left: Any, right: Any) -> Any:
+    """Lane by lane. A NaN on the right is passed on."""
+
+
+def minimum(left: Any, right: Any) -> Any:
+    """Lane by lane. A NaN on the right is passed on."""
+
+
+_define_binary(operator.add, lambda builder, *pair: builder.fadd(*pair, flags=_FLAGS))
+_define_binary(operator.iadd, lambda builder, *pair: builder.fadd(*pair, flags=_FLAGS))
+_define_binary(operator.sub, lambda builder, *pair: builder.fsub(*pair, flags=_FLAGS))
+_define_binary(operator.mul, lambda builder, *pair: builder.fmul(*pair, flags=_FLAGS))
+_define_binary(operator.truediv, lambda builder, *pair: builder.fdiv(*pair))
+_define_binary(
+    maximum, lambda builder, *pair: builder.select(builder.fcmp_ordered(">", *pair), *pair)
+)
+_define_binary(
+    minimum, lambda builder, *pair: builder.select(builder.fcmp_ordered("<", *pair), *pair)
+)
 
 
 def intrinsic(declare: Any) -> Any:
@@ -63,36 +99,56 @@ def _call(builder: Any, name: str, result: Any, *arguments: Any, **flags: Any) -
 
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
-    def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, array, values, _VECTOR), align=8)
+    """From int16, the lanes are float32."""
+    is_coded = array.dtype == types.int16
+    lanes = _LANES_OF[types.float32 if is_coded else array.dtype]
+    stored = ir.VectorType(ir.IntType(16), SINGLES) if is_coded else lanes.vector
 
-    return _lanes(array, types.intp), write
+    def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = builder.load(_address(context, builder, array, values, stored), align=2)
+        return builder.sitofp(vector, lanes.vector) if is_coded else vector
+
+    return lanes(array, types.intp), write
 
 
 @intrinsic
 def store(_: Any, array: Any, index: Any, value: Any) -> Any:
-    def write(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, array, values, _VECTOR), align=8)
+    lanes = _LANES_OF[array.dtype]
 
-    return types.void(array, types.intp, _lanes), write
+    def write(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[2], _address(context, builder, array, values, lanes.vector), align=4)
+
+    return types.void(array, types.intp, lanes), write
 
 
 @intrinsic
 def splat(_: Any, value: Any) -> Any:
-    def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        first = builder.insert_element(_VECTOR(None), values[0], _INT(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(_INT, WIDTH)(None))
+    """The same float in every lane."""
+    lanes = _LANES_OF[value]
 
-    return _lanes(types.float64), write
+    def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _spread(context, builder, values[0], value, lanes)
+
+    return lanes(value), write
 
 
 @intrinsic
-def total(_: Any, value: Any) -> Any:
+def total(_: Any, lanes: Any) -> Any:
     def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        name, zero = f"llvm.vector.reduce.fadd.v{WIDTH}f64", ir.DoubleType()(-0.0)
-        return _call(builder, name, ir.DoubleType(), zero, values[0], fastmath=_FLAGS)
+        name, entry = f"llvm.vector.reduce.fadd.{lanes}", lanes.vector.element
+        return _call(builder, name, entry, entry(-0.0), values[0], fastmath=_FLAGS)
 
-    return types.float64(_lanes), write
+    return lanes.dtype(lanes), write
+
+
+@intrinsic
+def any_nonzero(_: Any, lanes: Any) -> Any:
+    def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        bits, zeros = ir.IntType(lanes.vector.count), lanes.vector(None)
+        flags = builder.bitcast(builder.fcmp_ordered("!=", values[0], zeros), bits)
+        return builder.icmp_unsigned("!=", flags, bits(0))
+
+    return types.boolean(lanes), write
 
 
 @intrinsic

@@ -14,6 +14,18 @@ def padded(size: int) -> int:
 
 def aligned_zeros(rows: int, length: int, dtype: Any = np.float64) -> Array:
     """Each row begins a cache line, if `length` fills whole ones."""
-    flat = np.zeros(rows * length + 32, dtype)
+    return _align(np.zeros(rows * length + 64, dtype), rows, length)
+
+
+def aligned_empty(rows: int, length: int, dtype: Any = np.float64) -> Array:
+    return _align(np.empty(rows * length + 64, dtype), rows, length)
+
+
+def whole_lines(length: int, itemsize: int) -> int:
+    """The least row length that fills whole cache lines. A load across two costs double."""
+    return length + -length % (64 // itemsize)
+
+
+def _align(flat: Array, rows: int, length: int) -> Array:
     first = -flat.__array_interface__["data"][0] % 64 // flat.itemsize
     return flat[first : first + rows * length].reshape(rows, length)

@@ -47,7 +47,7 @@ def dense_moments(
 ) -> None:
     """Moments of columns first, first + 1, ... (the rows of `tile`) under each row of `weights`."""
     for k in range(tile.shape[0]):
-        x = tile[k]
+        x = tile[k][: weights.shape[1]]
         for f in range(weights.shape[0]):
             mean[f, first + k], deviation[f, first + k] = _moments(
                 x, weights[f], np.float64(x[heaviest[f]]), 0.0

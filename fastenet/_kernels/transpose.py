@@ -8,8 +8,8 @@ from .._typing import Array
 
 @kernel
 def transpose(X: Array, first: int, out: Array) -> None:
-    """out[k] = X[:, first + k]"""
-    (width, n), p = out.shape, X.shape[1]
+    """out[k, :n] = X[:, first + k]"""
+    width, (n, p) = len(out), X.shape
     for i in range(0, n & -8, 8):
         for k in range(0, width & -8, 8):
             if k * X.itemsize % 64 == 0:
@@ -39,6 +39,6 @@ def _gather_rows(X: Array, indices: Array, out: Array, start: int, stop: int) ->
 
 @kernel
 def gather(X: Array, indices: Array, out: Array, team: Team) -> None:
-    """out[k] = X[:, indices[k]]"""
+    """out[k, :n] = X[:, indices[k]]"""
     n = X.shape[0]
     in_parallel(team, _gather_rows, (X, indices, out), (n + 7) // 8, 20.0 * indices.size * n, True)

@@ -128,8 +128,9 @@ class GroupLasso(Penalty):
         violation = self.distance(group, lam, old, pull)
         if violation > floor:
             threshold, ridge = lam * self.l1[group], lam * self.l2[group]
-            if model.is_isotropic(first, size):
-                _shrink(model.curvature_of(first), threshold, ridge, old, pull, new)
+            curvature = model.uniform_curvature(group, first, size)
+            if curvature > 0.0:
+                _shrink(curvature, threshold, ridge, old, pull, new)
             else:
                 eigenvalues, basis = model.eigensystem(group, first, size)
                 _solve_rotated(eigenvalues, basis, threshold, ridge, old, pull, self.rotated, new)

@@ -8,6 +8,8 @@ import numpy as np
 from .._design.protocol import Design
 from .._kernels.cholesky import Factor
 from .._penalties.protocol import Penalty
+from .inner.class_grams import ClassGramModel
+from .inner.coupled import CoupledModel
 from .inner.covariance import CovarianceModel, GramModel, SharedCovarianceModel
 from .inner.descent import Acceleration, Descent
 from .inner.gram import Gram
@@ -25,12 +27,15 @@ from .problem import Problem, Specification
 # The whole Gram matrix, against screening.
 TINY_GRAM = 1e6  # multiplications: some microseconds, which screening could not beat
 DEEP_PATH = 0.02  # last lambda over first: from here on, most columns of a tall X enter
+NARROW_ROW = 32  # the cost of a row of X, in dense entries, over all responses
 LONG_GRID = 10  # given lambdas: a grid this long is assumed to be a deep path
 
 # A Gram matrix of the working set, against residual updates.
 ALWAYS_GRAM = 600  # slots: the matrix stays in cache
+ALWAYS_CLASS_PAIRS = 300  # slots, where a Gram matrix for each class is the alternative
 GRAM_BYTES = 24  # an entry: the matrix, its factor, and the old ones while they grow
 NEWTON_GRAM = 4  # slots for each entry of a column: Newton's few steps repay a larger matrix
+EXACT_CLASSES = 10  # slots a column: past this, a Gram matrix for each class beats one for all
 LASSO_SLOTS, ELASTIC_NET_SLOTS = 1.25, 2.0  # for each row of X: where a working set usually ends
 MOST_EXPECTED_SLOTS = 2500  # for which room is set aside at once
 
@@ -69,9 +74,13 @@ def assumed_depth(count: int, last: float) -> float:
 def wants_whole_gram(design: Design, spec: Specification, depth: float) -> bool:
     """Whether most columns will enter, or are too few to be worth screening."""
     n, p = design.entries_per_column, design.shape[1]
-    if not spec.family.is_quadratic or p > gram_limit(design):
-        return False
-    return n * p * p <= TINY_GRAM or (p <= n and depth <= DEEP_PATH)
+    if spec.family.is_quadratic:
+        is_cheap = n * p * p <= TINY_GRAM or (p <= n and depth <= DEEP_PATH)
+        return is_cheap and p <= gram_limit(design)
+    # Other losses form it again and again, so it must cost no more than a few passes over X.
+    slots, row_cost = p * spec.n_responses, n * p * spec.n_responses / design.shape[0]
+    is_cheap = row_cost <= NARROW_ROW and TALL * p < n and depth <= DEEP_PATH
+    return is_cheap and slots <= min(ALWAYS_GRAM, gram_limit(design))
 
 
 def choose_route(problem: Problem, depth: float) -> Route:
@@ -121,27 +130,30 @@ def has_least_squares_form(problem: Problem, columns: int) -> bool:
 
 
 def make_solver(problem: Problem, penalty: Penalty, whole_gram: bool = False) -> WorkingSetSolver:
+    if problem.spec.family.is_quadratic:
+        return (WholeGramLeastSquares if whole_gram else LeastSquares)(problem, penalty, _equip)
+    solver = ProximalNewton(problem, penalty, _equip)
     if whole_gram:
-        return WholeGramLeastSquares(problem, penalty, _equip)
-    return (LeastSquares if problem.spec.family.is_quadratic else ProximalNewton)(
-        problem, penalty, _equip
-    )
+        solver.admit(np.flatnonzero(penalty.eligible))
+    return solver
 
 
 def _equip(solver: WorkingSetSolver) -> Descent:
-    """Start on a Gram matrix, and turn to residual updates for good once that stops paying."""
+    """Start on a Gram matrix, and leave it once that stops paying."""
     current: Descent | None = vars(solver).get("descent")
     capacity = _gram_capacity(solver)
-    model: QuadraticModel
-    if current is None and capacity:
-        model = _gram_model(solver)
-    elif (
-        current is not None
-        and isinstance(current.model, GramModel)
-        and solver.work.size <= capacity
-    ):
+    fits_gram = max(solver.work.size, 1) <= capacity
+    if current is not None and isinstance(current.model, GramModel) and fits_gram:
         current.model.capacity = capacity
         return current
+    solver.evaluate()
+    solver.loss.hold_hessian()
+    model: QuadraticModel
+    if fits_gram and (current is None or isinstance(current.model, ClassGramModel)):
+        model = _gram_model(solver)
+    elif _suits_class_grams(solver):
+        model = ClassGramModel(solver.work, solver.loss, solver.problem, solver.heartbeat)
+        capacity = solver.work.coef.size
     else:
         model, capacity = _residual_model(solver)
     model.capacity = capacity
@@ -158,6 +170,16 @@ def _shared_responses(solver: WorkingSetSolver) -> int:
     return problem.n_responses if problem.spec.family.is_quadratic else 1
 
 
+def _suits_class_grams(solver: WorkingSetSolver) -> bool:
+    """Whether a Gram matrix of all columns for each class is cheaper to sweep than X, and fits."""
+    problem, design = solver.problem, solver.problem.design
+    if solver.needs_exact_hessian or not solver.loss.held_shares.size:
+        return False
+    size = GRAM_BYTES * problem.n_responses * problem.p**2
+    is_small = problem.p <= min(design.entries_per_column, problem.n / 2)
+    return is_small and size <= design.runtime.memory_budget
+
+
 def _gram_capacity(solver: WorkingSetSolver) -> int:
     """The most slots for which a Gram matrix pays, judged by the columns so far."""
     problem, work, shared = solver.problem, solver.work, _shared_responses(solver)
@@ -166,9 +188,16 @@ def _gram_capacity(solver: WorkingSetSolver) -> int:
         return 0
     rows = problem.design.entries(work.columns[: work.size]) / max(work.size, 1)
     # Residual updates see only the Hessian's diagonal, which for a coupled loss is far from all.
-    if solver.loss.is_coupled or (solver.penalty.is_separable and problem.spec.takes_newton_steps):
+    if (
+        solver.loss.couples_rows
+        or solver.loss.held_shares.size
+        or (solver.penalty.is_separable and problem.spec.takes_newton_steps)
+    ):
         rows *= NEWTON_GRAM * problem.n_responses
-    return int(min(max(rows, ALWAYS_GRAM / shared, 1), gram_limit(problem.design))) * shared
+    least = ALWAYS_GRAM
+    if _suits_class_grams(solver):
+        rows, least = min(rows, EXACT_CLASSES * problem.p), ALWAYS_CLASS_PAIRS
+    return int(min(max(rows, least / shared, 1), gram_limit(problem.design))) * shared
 
 
 def _gram_model(solver: WorkingSetSolver) -> GramModel:
@@ -201,10 +230,8 @@ def _residual_model(solver: WorkingSetSolver) -> tuple[ResidualModel, int]:
         if problem.spec.family.joins_responses and not solver.penalty.is_separable
         else 1
     )
-    reader = problem.design.sweep_reader(solver.columns, work.size // shared)
-    solver.evaluate()
-    solver.loss.hold_hessian()
-    model = ResidualModel(
+    reader = problem.design.sweep_reader(solver.columns, problem.weights, work.size // shared)
+    model = (CoupledModel if solver.loss.held_shares.size else ResidualModel)(
         work,
         solver.loss,
         reader,
@@ -233,6 +260,8 @@ def describe(solver: WorkingSetSolver) -> str:
     model, acceleration = solver.model, solver.descent.acceleration
     if isinstance(solver, WholeGramLeastSquares):
         updates = "covariance updates on the Gram matrix of all columns"
+    elif isinstance(model, ClassGramModel):
+        updates = "covariance updates on a Gram matrix for each class"
     elif isinstance(model, GramModel):
         updates = "covariance updates on the Gram matrix of the working set"
     else:

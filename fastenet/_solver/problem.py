@@ -167,7 +167,9 @@ class Problem:
         return self.design.columns(self.scaling, self.n_responses)
 
     def bind_loss(self) -> Loss:
-        return self.spec.family.bind(self.y, self.weights)
+        loss = self.spec.family.bind(self.y, self.weights)
+        loss.team = self.design.runtime.team
+        return loss
 
     @cached_property
     def loss(self) -> Loss:

@@ -119,7 +119,7 @@ class RowMajor(Design):
         columns.values = np.ascontiguousarray(self.X[:, chosen])
         return columns
 
-    def sweep_reader(self, columns, count):
+    def sweep_reader(self, columns, weights, count):
         scaling = columns.center, columns.inverse_scale
         return SweepReader(lambda indices: self.columns(scaling, 0, indices), self.shape[1])
 

@@ -2,9 +2,12 @@
 
 import numpy as np
 
-from ..._jit.compiler import unsigned
+from ..._jit.compiler import job, unsigned
 from ..._jit.objects import Floats, Floats2D, Ints, inlined_method, method
+from ..._jit.team import in_parallel
+from ..._kernels.products import four_places
 from ..._kernels.vectors import extrapolate
+from ..._typing import Array
 from .gram import Gram
 from .quadratic_model import QuadraticModel
 
@@ -49,7 +52,7 @@ class GramModel(QuadraticModel):
         return total
 
     @method
-    def intercept_step(self, step: Floats, eta_step: Floats2D, out: Floats) -> None:
+    def intercept_step(self, step: Floats, out: Floats) -> None:
         self.gram.intercept_step(step, out)
 
     @method
@@ -73,10 +76,14 @@ class CovarianceModel(GramModel):
     """With a row for each slot. It updates `work.gradient` in place."""
 
     previous: Floats
+    moving: Ints  # scratch
 
     def __init__(self, gram: Gram) -> None:
         super().__init__(gram)
-        self.previous = np.empty(gram.most_rows)
+        self.previous, self.moving = (
+            np.empty(gram.most_rows),
+            np.empty(gram.most_rows + 1, np.int64),
+        )
 
     @method
     def begin(self) -> None:
@@ -98,8 +105,32 @@ class CovarianceModel(GramModel):
             gradient[t] -= change * row[t]
 
     @method
+    def displace(self, step: Floats) -> None:
+        count = 0
+        for s in range(step.size):
+            self.moving[count] = s
+            count += step[s] != 0.0
+        arguments = self.gram.values, self.moving[:count], step, self.work.gradient[: step.size]
+        pieces, work = (step.size + 7) // 8, count * step.size / 4
+        in_parallel(self.gram.columns.team, _subtract_rows, arguments, pieces, work, True)
+
+    @method
     def extrapolate(self, momentum: float) -> None:
         extrapolate(self.work.gradient[: self.work.size], self.previous, momentum)
+
+
+@job
+def _subtract_rows(
+    gram: Array, slots: Array, step: Array, gradient: Array, start: int, stop: int
+) -> None:
+    part = slice(8 * start, 8 * stop)
+    target = gradient[part]
+    for first in range(0, slots.size, 4):
+        (q, r, s, t), left = four_places(slots, first), slots.size - first
+        w, x, y, z = gram[q][part], gram[r][part], gram[s][part], gram[t][part]
+        a, b, c, d = step[q], step[r] * (left > 1), step[s] * (left > 2), step[t] * (left > 3)
+        for i in range(target.size):
+            target[i] -= a * w[i] + b * x[i] + c * y[i] + d * z[i]
 
 
 class SharedCovarianceModel(GramModel):

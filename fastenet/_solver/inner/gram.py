@@ -14,6 +14,8 @@ from .intercept import InterceptSystem
 from .working_set import WorkingSet
 
 _ENTRIES_AT_ONCE = 2**16  # of a batch, which should stay in cache
+_TILE = 32  # rows that are mirrored together
+_WORK_AT_ONCE = 4e9  # multiplications
 _LEAST_BATCH, _MOST_BATCH = 12, 96  # new rows that share one read of the columns
 
 
@@ -37,13 +39,14 @@ class Gram(Compiled):
     fits_intercept: bool
     intercepts: InterceptSystem
     coupling: Replaceable[Floats2D]
-    # Scratch: a batch of columns, the same times the Hessian, and the rows of one response.
-    vectors: Floats2D
-    curved: Floats2D
+    # By row.
     indices: Ints
     responses: Ints
+    # Scratch: a batch of columns, the same times the Hessian, and one response's columns and rows.
+    vectors: Replaceable[Floats2D]
+    curved: Replaceable[Floats2D]
+    chosen: Ints
     places: Ints
-    sums: Floats
 
     def __init__(
         self,
@@ -60,13 +63,13 @@ class Gram(Compiled):
         self.work, self.loss, self.columns, self.heartbeat = work, loss, columns, heartbeat
         self.stride, self.fits_intercept = stride, fits_intercept
         self.expected_rows, self.most_rows = expected_rows, most_rows
-        count, n = loss.residual.shape
+        count = len(loss.residual)
         self.intercepts = InterceptSystem(count if fits_intercept else 0)
         self.values, self.coupling = np.empty((0, 0)), np.empty((0, len(self.intercepts.lower)))
-        batch = min(max(_ENTRIES_AT_ONCE // n // 3 * 3, _LEAST_BATCH), _MOST_BATCH, most_rows + 1)
-        self.vectors, self.curved = np.empty((2, batch, n))
-        self.indices, self.responses, self.places = np.empty((3, most_rows), np.int64)
-        self.sums = np.empty(most_rows)
+        self.vectors = self.curved = self.values
+        self.indices, self.responses, self.chosen, self.places = np.empty(
+            (4, most_rows + 1), np.int64
+        )
 
     def adopt(self, values: Array) -> None:
         """Take the matrix of the whole working set ready-made, from `Design.gram`."""
@@ -98,57 +101,74 @@ class Gram(Compiled):
         total = self.work.size // self.stride
         if total > self.values.shape[0]:
             self.grow(total)
-        if total > self.size and self.add_rows_at_once(self.size, total):
-            self.size = total
-        # A batch also computes the part above the diagonal, so keep it a small share of all rows.
-        batch = min(self.vectors.shape[0], _LEAST_BATCH * (1 + total // _MOST_BATCH))
-        for start in range(self.size, total, batch):
-            self.add_rows(start, min(start + batch, total))
-        self.size = total
+        start, work = self.size, self.work
+        if total == start:
+            return
+        for r in range(total):
+            self.indices[r], self.responses[r] = (
+                work.columns[r * self.stride],
+                work.responses[r * self.stride],
+            )
+        for r in range(start, total):
+            fill(self.values[r][:total], 0.0)
+            fill(self.coupling[r], 0.0)
+        while self.size < total:
+            stop = min(self.size + self.rows_at_once(total), total)
+            if not self.add_rows_directly(self.size, stop):
+                self.add_rows_by_products(self.size, stop)
+            self.finish_rows(self.size, stop)
+            self.size = stop
 
     @method
-    def add_rows_at_once(self, start: int, stop: int) -> bool:
-        """Offer the storage a plain weighted Gram matrix. Returns whether it had a faster way."""
-        if self.loss.is_coupled or self.loss.residual.shape[0] > 1:
-            return False
-        indices, sums = self.work.columns[:stop], self.sums[:stop]
-        if not self.columns.weighted_gram(
-            indices, start, self.loss.held_curvature[0], self.values, sums
-        ):
-            return False
-        for r in range(start, stop if self.fits_intercept else 0):
-            self.coupling[r, 0] = sums[r]
-        self.finish_rows(start, stop)
-        return True
+    def rows_at_once(self, total: int) -> int:
+        """Few enough that Ctrl-C is soon seen."""
+        return max(int(_WORK_AT_ONCE / (total * self.columns.mean_entries())), _MOST_BATCH)
 
     @method
-    def add_rows(self, start: int, stop: int) -> None:
-        work, values, stride, count = self.work, self.values, self.stride, stop - start
-        vectors, curved, responses = (
-            self.vectors[:count],
-            self.curved[:count],
-            self.responses[:count],
+    def add_rows_directly(self, start: int, stop: int) -> bool:
+        """Offer the storage a plain weighted Gram matrix. Returns whether it had a way."""
+        loss = self.loss
+        curvature = loss.held_curvature[: loss.residual.shape[0] // self.stride]
+        return not loss.couples_rows and self.columns.weighted_gram(
+            self.indices[:stop],
+            self.responses[:stop],
+            start,
+            curvature,
+            loss.held_shares,
+            self.values,
+            self.coupling,
         )
-        for i in range(count):
-            self.indices[i], responses[i] = (
-                work.columns[(start + i) * stride],
-                work.responses[(start + i) * stride],
-            )
-            fill(values[start + i][:stop], 0.0)
-        self.columns.expand(self.indices[:count], vectors)
-        for k in range(self.loss.residual.shape[0] // stride):
-            self.loss.curve(vectors, responses, k, curved)
-            found = 0
-            for r in range(stop):
-                if work.responses[r * stride] == k:
-                    self.indices[found], self.places[found] = work.columns[r * stride], r
-                    found += 1
-            self.columns.cross(
-                self.indices[:found], curved, self.places[:found], values[start:stop]
-            )
-            for i in range(count if self.fits_intercept else 0):
-                self.coupling[start + i, k] = sum_of(curved[i])
-        self.finish_rows(start, stop)
+
+    @method
+    def add_rows_by_products(self, start: int, stop: int) -> None:
+        """Expand the new columns, have the loss multiply them by its Hessian, and cross them."""
+        if self.vectors.size == 0:
+            self.reserve_vectors()
+        # A batch also computes the part above the diagonal, so keep it a small share of all rows.
+        batch = min(self.vectors.shape[0], _LEAST_BATCH * (1 + stop // _MOST_BATCH))
+        for first in range(start, stop, batch):
+            last = min(first + batch, stop)
+            vectors, curved = self.vectors[: last - first], self.curved[: last - first]
+            self.columns.expand(self.indices[first:last], vectors)
+            for k in range(self.loss.residual.shape[0] // self.stride):
+                self.loss.curve(vectors, self.responses[first:last], k, curved)
+                found = 0
+                for r in range(last):
+                    self.chosen[found], self.places[found] = self.indices[r], r
+                    found += self.responses[r] == k
+                self.columns.cross(
+                    self.chosen[:found], curved, self.places[:found], self.values[first:last]
+                )
+                for i in range(last - first if self.fits_intercept else 0):
+                    self.coupling[first + i, k] = sum_of(curved[i])
+
+    @in_python
+    def reserve_vectors(self) -> None:
+        n = self.loss.weights.size
+        batch = min(
+            max(_ENTRIES_AT_ONCE // n // 3 * 3, _LEAST_BATCH), _MOST_BATCH, self.most_rows + 1
+        )
+        self.vectors, self.curved = np.empty((2, batch, n))
 
     @method
     def finish_rows(self, start: int, stop: int) -> None:
@@ -156,10 +176,11 @@ class Gram(Compiled):
         values = self.values
         if self.fits_intercept:
             self.remove_intercepts(start, stop)
-        for r in range(stop):
-            for t in range(max(start, r + 1), stop):
-                values[r, t] = values[t, r]
-        self.heartbeat.spend(0.3 * (stop - start) * stop * self.vectors.shape[1])
+        for first in range(start, stop, _TILE):
+            for r in range(min(first + _TILE, stop)):
+                for t in range(max(first, r + 1), min(first + _TILE, stop)):
+                    values[r, t] = values[t, r]
+        self.heartbeat.spend(0.3 * (stop - start) * stop * self.columns.mean_entries())
 
     @method
     def remove_intercepts(self, start: int, stop: int) -> None:

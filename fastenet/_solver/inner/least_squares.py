@@ -48,7 +48,10 @@ class LeastSquares(WorkingSetSolver):
                 return violation + allowance
             aim, rounds = tol, 3
         else:
-            if self.trend.guess(lam, self.step):
+            if self.trend.advance(lam) and self.trend.follow(
+                work.coef[:size], work.earlier_coef, work.coef_rate, self.step
+            ):
+                self.trend.keep_within_face(lam, self.step)
                 self.model.displace(self.step[:size])
                 for s in range(size):
                     work.coef[s] += self.step[s]

@@ -4,9 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..._jit.objects import Floats, Floats2D, method
-from ..._kernels.vectors import copy, fill, shift, sum_of
+from ..._jit.compiler import job
+from ..._jit.objects import Floats, Floats2D, in_python, method
+from ..._jit.team import in_parallel
+from ..._kernels.vectors import copy, shift
 from ..._penalties.protocol import Penalty
+from ..._typing import Array
 from ..problem import Problem
 from .descent import Descent
 from .intercept import InterceptSystem
@@ -14,6 +17,7 @@ from .solver import WorkingSetSolver
 
 _MOST_STEPS = 5000
 _PATIENCE = 100  # steps without a gain, after which `tol` is taken to be out of reach
+_MOST_ROUGH_STEPS = 12  # at one lambda, after which an exact Hessian is asked for
 _MOST_HALVINGS = 200
 _SLOW = 0.4  # a step that leaves this share of the violation calls for a new Hessian
 _LINEAR_SHIFT = 1e-6  # an intercept step this small has no second-order effect that float64 shows
@@ -30,22 +34,45 @@ class ProximalNewton(WorkingSetSolver):
     intercepts: InterceptSystem
     is_hessian_stale: bool
     extra_steps: int  # beyond one a lambda, since the Hessian was taken
-    # The step being tried: from where, its change in the intercepts and in eta, and where it leads.
+    held_curvature: float  # its `total_curvature`
+    surprise: float  # the violation that the last lambda's first step left
+    # The step being tried: from where, and its change in the intercepts.
     start: Floats
+    start_eta: Floats2D
     intercept_step: Floats
-    eta_step: Floats2D
-    trial_eta: Floats2D
-    previous: Floats  # the coefficients after the step before
+    # See `step_from_guess`.
+    guess: Floats
+    gradient_guess: Floats
+    intercept_guess: Floats
+    # For momentum: as they were a step ago.
+    last_gradient: Floats
+    last_intercept: Floats
+    # For the `Trend`. A new slot's gradient gets its history from the residual's.
+    earlier_intercept: Floats
+    intercept_rate: Floats
+    earlier_residual: Floats2D
+    residual_rate: Floats2D
 
     def __init__(
         self, problem: Problem, penalty: Penalty, equip: Callable[[WorkingSetSolver], Descent]
     ) -> None:
         count = problem.n_responses
         self.fits_intercept, self.intercepts = problem.has_intercept, InterceptSystem(count)
-        self.start, self.previous = np.empty((2, problem.p * count))
-        self.intercept_step = np.zeros(count)
-        self.eta_step, self.trial_eta = np.empty((2, count, problem.n))
+        self.start, self.guess, self.gradient_guess, self.last_gradient = np.empty(
+            (4, problem.p * count)
+        )
+        self.intercept_step, self.intercept_guess, self.earlier_intercept, self.intercept_rate = (
+            np.zeros((4, count))
+        )
+        self.last_intercept = np.zeros(count)
+        self.start_eta, self.earlier_residual, self.residual_rate = np.zeros((3, count, problem.n))
         super().__init__(problem, penalty, equip)
+        self.trend.always_bends = True
+
+    @in_python
+    def replace_model(self) -> None:
+        super().replace_model()
+        self.held_curvature = self.loss.held_curvature.sum() + 1e-300
 
     def _residual_size(self) -> float:
         size = self.problem.residual_size(self.loss.residual)
@@ -71,119 +98,167 @@ class ProximalNewton(WorkingSetSolver):
         self.model.forget_hessian()
         self.descent.acceleration.forget_hessian()
         self.is_hessian_stale, self.extra_steps = False, 0
+        self.held_curvature = self.total_curvature()
 
     @method
     def solve(self, lam: float, tol: float) -> float:
         work, size = self.work, self.work.size
         best, last, idle, streak = np.inf, np.inf, 0, 0
         self.evaluate()
-        if self.trend.guess(lam, self.step) and self.try_step(lam):
-            self.renew_gradient()
+        if self.trend.advance(lam):
+            self.follow_trend(lam, tol)
         for steps in range(_MOST_STEPS):
             violation = self.violation(lam)
             best, idle = min(best, violation), 0 if violation < 0.99 * best else idle + 1
             if violation <= tol or idle > _PATIENCE:
                 return violation
-            self.extra_steps += steps > 0
-            if (
-                violation > _SLOW * last
-                or self.is_hessian_stale
-                or self.extra_steps > self.model.hessian_cost()
-            ):
+            self.extra_steps += 1
+            if steps >= _MOST_ROUGH_STEPS and self.model.is_rough and not self.needs_exact_hessian:
+                self.needs_exact_hessian = True
+                self.replace_model()
+            is_slow = violation > _SLOW * last and not self.model.is_rough
+            if is_slow or self.needs_hessian():
                 self.renew_hessian()
-            last = violation
-            copy(work.coef[:size], self.start)
-            self.model.begin()
-            self.descent.minimize(lam, max(0.1 * violation, 0.3 * tol))
-            self.search_line(lam)
-            if self.model.is_rough:  # momentum makes up for a poor Hessian
-                for s in range(size):
-                    self.step[s] = (streak - 1) / (streak + 2) * (work.coef[s] - self.previous[s])
-                    self.previous[s] = work.coef[s]
-                if streak >= 2:
-                    self.trend.keep_within_face(lam, self.step)
-                streak = streak + 1 if streak < 2 or self.try_step(lam) else 0
-            self.renew_gradient()
+            last, aim = violation, max(0.1 * violation, 0.3 * tol)
+            # Momentum makes up for a rough Hessian.
+            momentum = max(streak - 1, 0) / (streak + 2) if self.model.is_rough else 0.0
+            for s in range(size):
+                gradient = work.gradient[s]
+                self.step[s] = momentum * self.step[s] if momentum else 0.0
+                self.gradient_guess[s] = (
+                    momentum * (gradient - self.last_gradient[s]) if momentum else 0.0
+                )
+                self.last_gradient[s] = gradient
+            for k in range(self.intercept.size):
+                self.intercept_guess[k] = momentum * (self.intercept[k] - self.last_intercept[k])
+                self.last_intercept[k] = self.intercept[k]
+            streak = streak + 1 if self.step_from_guess(lam, aim, momentum > 0.0) else 0
         return self.violation(lam)
 
     @method
-    def project_step(self) -> None:
-        """Find the changes in the intercepts and in eta that go with `step`."""
-        work, size = self.work, self.work.size
-        for k in range(self.eta_step.shape[0]):
-            fill(self.eta_step[k], 0.0)
-        self.columns.combine(
-            work.columns[:size], work.responses[:size], self.step[:size], self.eta_step
+    def needs_hessian(self) -> bool:
+        return self.is_hessian_stale or self.extra_steps > self.model.hessian_cost()
+
+    @method
+    def total_curvature(self) -> float:
+        total = 1e-300
+        for k in range(self.intercept.size):
+            total += self.loss.curvature_sum(k)
+        return total
+
+    @method
+    def begin_model(self) -> float:
+        """Return how much curvature is left of the held Hessian's, which lambda must be divided by.
+
+        Most of a Hessian's change is in its scale. Dividing the gradient and lambda by that factor
+        has the effect of multiplying the Hessian by it.
+        """
+        flattening = min(max(self.total_curvature() / self.held_curvature, 0.25), 4.0)
+        for s in range(self.work.size):
+            self.work.gradient[s] /= flattening
+        self.model.begin()
+        return flattening
+
+    @method
+    def recall_trend(self, first: int) -> None:
+        work, new = self.work, slice(first, self.work.size)
+        indices, responses = work.columns[new], work.responses[new]
+        self.columns.correlate(
+            indices, responses, self.earlier_residual, work.earlier_gradient[new]
         )
-        self.model.intercept_step(self.step, self.eta_step, self.intercept_step)
+        self.columns.correlate(indices, responses, self.residual_rate, work.gradient_rate[new])
 
     @method
-    def value_along(self, length: float) -> float:
-        """The loss at this multiple of the projected step."""
-        for k in range(self.eta.shape[0]):
-            eta, change, trial, common = (
-                self.eta[k],
-                self.eta_step[k],
-                self.trial_eta[k],
-                self.intercept_step[k],
+    def follow_trend(self, lam: float, tol: float) -> None:
+        """Take the first step at a new lambda, from where the last few lead."""
+        work, trend, size = self.work, self.trend, self.work.size
+        coef, step, gradient = work.coef[:size], self.step[:size], self.gradient_guess[:size]
+        trend.follow(work.gradient[:size], work.earlier_gradient, work.gradient_rate, gradient)
+        trend.follow(
+            self.intercept, self.earlier_intercept, self.intercept_rate, self.intercept_guess
+        )
+        for k in range(self.intercept.size if work.count < work.groups.size else 0):
+            trend.follow(
+                self.loss.residual[k],
+                self.earlier_residual[k],
+                self.residual_rate[k],
+                self.start_eta[k],
             )
-            for i in range(eta.size):
-                trial[i] = eta[i] + length * (change[i] + common)
-        return self.loss.evaluate(self.trial_eta)
+        if not trend.follow(coef, work.earlier_coef, work.coef_rate, step):
+            return
+        if self.violation(lam) <= tol:
+            return
+        if self.needs_hessian():
+            self.renew_hessian()
+        self.step_from_guess(lam, max(0.2 * min(self.surprise, 0.01), 0.3 * tol), True)
+        self.surprise = self.violation(lam)
 
     @method
-    def accept(self, length: float, value: float) -> None:
-        """Move to the last point that `value_along` tried."""
-        for k in range(self.eta.shape[0]):
-            copy(self.trial_eta[k], self.eta[k])
-            self.intercept[k] += length * self.intercept_step[k]
-        self.value = value
+    def step_from_guess(self, lam: float, aim: float, has_guess: bool) -> bool:
+        """Minimize the quadratic model, and move there if the objective falls. Returns if it did.
 
-    @method
-    def search_line(self, lam: float) -> None:
-        """Halve the step from `start` to the model's minimizer until the objective is no higher."""
-        work, size, length = self.work, self.work.size, 1.0
+        The model starts a `step` away, where the gradient has changed by `gradient_guess`. The two
+        are extrapolated alike, so they agree to second order, and X need not be read there. With
+        no guess they are zero, and a step that is too long is halved.
+        """
+        work, model, size = self.work, self.model, self.work.size
+        coef, step, guess = work.coef[:size], self.step[:size], self.guess
         for s in range(size):
-            self.step[s] = work.coef[s] - self.start[s]
-        self.project_step()
+            work.gradient[s] += self.gradient_guess[s]
+            self.start[s], guess[s] = coef[s], coef[s] + step[s]
+        flattening = self.begin_model()
+        if has_guess:
+            self.trend.keep_within_face(lam, step)
+            for s in range(size):
+                coef[s] += step[s]
+                step[s] = coef[s] - guess[s]
+            model.displace(step)
+        self.descent.minimize(lam / flattening, aim)
+        for s in range(size):
+            step[s] = coef[s] - guess[s]
+        model.intercept_step(step, self.intercept_step)
+        for k in range(self.intercept.size):
+            self.intercept_step[k] += self.intercept_guess[k]
+        for s in range(size):
+            step[s] = coef[s] - self.start[s]
+        has_moved = self.take_step(lam, 0 if has_guess else _MOST_HALVINGS)
+        self.renew_gradient()
+        return has_moved
+
+    @method
+    def take_step(self, lam: float, most_halvings: int) -> bool:
+        """The coefficients have gone by `step` from `start`. Halve that while the objective rises.
+
+        Returns whether any of the step is left.
+        """
+        work, size, eta, length = self.work, self.work.size, self.eta, 1.0
         ceiling = self.value + self.penalty.total(work, lam, self.start)
         ceiling += 1e-14 * (abs(ceiling) + abs(self.null_value))
-        for halvings in range(_MOST_HALVINGS + 1):
-            value = self.value_along(length) if length else self.loss.evaluate(self.eta)
-            if length == 0.0:
-                return
+        self.shift_eta(1.0, self.start_eta)
+        self.columns.combine(work.columns[:size], work.responses[:size], self.step[:size], eta)
+        for halvings in range(most_halvings + 1):
+            if halvings:
+                length, self.is_hessian_stale = length / 2, True
+                for s in range(size):
+                    work.coef[s] = self.start[s] + length * self.step[s]
+                for k in range(eta.shape[0]):
+                    row, kept = eta[k], self.start_eta[k]
+                    for i in range(row.size):
+                        row[i] = (row[i] + kept[i]) / 2
+            value = self.loss.evaluate(eta)
             if value + self.penalty.total(work, lam, work.coef) <= ceiling:
-                self.accept(length, value)
+                for k in range(eta.shape[0]):
+                    self.intercept[k] += length * self.intercept_step[k]
+                for s in range(size):
+                    self.step[s] *= length
+                self.value = value
                 self.settle_intercept()
-                return
-            length, self.is_hessian_stale = (
-                length / 2 if halvings < _MOST_HALVINGS - 1 else 0.0,
-                True,
-            )
-            for s in range(size):
-                work.coef[s] = self.start[s] + length * self.step[s]
-
-    @method
-    def try_step(self, lam: float) -> bool:
-        """Take `step` if it lowers the objective."""
-        work, guess = self.work, self.start[: self.work.size]
-        for s in range(guess.size):
-            guess[s] = work.coef[s] + self.step[s]
-        self.project_step()
-        value = self.value_along(1.0)
-        gain = (
-            self.value
-            + self.penalty.total(work, lam, work.coef)
-            - value
-            - self.penalty.total(work, lam, guess)
-        )
-        if not gain >= 0.0:
-            self.loss.evaluate(self.eta)
-            return False
-        copy(guess, work.coef)
-        self.accept(1.0, value)
-        self.settle_intercept()
-        return True
+                return True
+        copy(self.start[:size], work.coef)
+        for k in range(eta.shape[0]):
+            copy(self.start_eta[k], eta[k])
+        self.loss.evaluate(eta)
+        return False
 
     @method
     def settle_intercept(self) -> None:
@@ -215,7 +290,7 @@ class ProximalNewton(WorkingSetSolver):
         """Newton's step for the intercepts alone. Returns its largest entry."""
         step, size = self.intercept_step, 0.0
         for k in range(step.size):
-            step[k] = sum_of(self.loss.residual[k])
+            step[k] = self.loss.residual_sum(k)
         self.intercepts.forward(step)
         self.intercepts.backward(step)
         for k in range(step.size):
@@ -226,7 +301,14 @@ class ProximalNewton(WorkingSetSolver):
     def shift_intercept(self, length: float) -> None:
         for k in range(self.intercept.size):
             self.intercept[k] += length * self.intercept_step[k]
-            shift(self.eta[k], length * self.intercept_step[k])
+        self.shift_eta(length, self.start_eta[:0])
+
+    @method
+    def shift_eta(self, length: float, kept: Floats2D) -> None:
+        """Follow this multiple of `intercept_step`. `kept` gets the old values, if it has rows."""
+        eta = self.eta
+        arguments = eta, self.intercept_step, length, kept
+        in_parallel(self.columns.team, _shift_rows, arguments, eta.shape[1], 2.0 * eta.size, True)
 
     @method
     def predictor_size(self) -> float:
@@ -236,3 +318,11 @@ class ProximalNewton(WorkingSetSolver):
             for i in range(self.eta.shape[1]):
                 largest = max(largest, abs(self.eta[k, i]) if self.loss.weights[i] > 0.0 else 0.0)
         return 1.0 + largest
+
+
+@job
+def _shift_rows(eta: Array, step: Array, length: float, kept: Array, start: int, stop: int) -> None:
+    for k in range(eta.shape[0]):
+        if kept.shape[0]:
+            copy(eta[k][start:stop], kept[k][start:stop])
+        shift(eta[k][start:stop], length * step[k])

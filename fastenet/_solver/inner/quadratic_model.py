@@ -19,6 +19,9 @@ from ..._typing import Array
 from .working_set import WorkingSet
 
 _UNKNOWN = -1
+_LARGEST_EXACT_GROUP = 256  # slots: beyond this, an eigensystem costs more than the sweeps it saves
+_SPECTRA_SHARE = 0.25  # of the memory budget
+_POWER_STEPS, _POWER_MARGIN = 12, 1.1
 
 
 class QuadraticModel(Compiled):
@@ -45,16 +48,20 @@ class QuadraticModel(Compiled):
     spectrum_start: Ints
     spectrum_scratch: Replaceable[Floats]
     spectrum_indices: Replaceable[Ints]  # twice the room that LAPACK's 32-bit integers need
+    spectra_room: int  # entries
+    curvature_bounds: Floats  # by group, or 0 if it has a spectrum
     slot_scratch: Ints
+    trials: Floats2D  # scratch
 
     def __init__(self, work: WorkingSet, runtime: Runtime, has_equal_responses: bool) -> None:
-        self.runtime = runtime
+        self.spectra_room = int(min(_SPECTRA_SHARE * runtime.memory_budget / 8, 2**60))
         self.work, self.has_equal_responses = work, has_equal_responses
         groups = 0 if work.penalty.is_separable else work.groups.size
         self.spectra = self.spectrum_scratch = np.empty(0)
         self.spectrum_indices = np.empty(0, np.int64)
         self.spectrum_start = np.full(groups, _UNKNOWN)
         self.slot_scratch = np.empty(work.coef.size if groups else 0, np.int64)
+        self.curvature_bounds, self.trials = np.empty(groups), np.empty((3, self.slot_scratch.size))
 
     @inlined_method
     def gradient_of(self, s: int) -> float:
@@ -98,8 +105,8 @@ class QuadraticModel(Compiled):
         raise NotImplementedError
 
     @method
-    def intercept_step(self, step: Floats, eta_step: Floats2D, out: Floats) -> None:
-        """The change in the intercepts that goes with a step, whose change in eta is given too."""
+    def intercept_step(self, step: Floats, out: Floats) -> None:
+        """The change in the intercepts that goes with a step."""
         raise NotImplementedError
 
     @method
@@ -134,20 +141,56 @@ class QuadraticModel(Compiled):
                 self.move(s, step[s])
 
     @inlined_method
-    def is_isotropic(self, first: int, size: int) -> bool:
-        """Whether a group's Hessian is a multiple of the identity."""
+    def uniform_curvature(self, group: int, first: int, size: int) -> float:
+        """A multiple of the identity that can stand for the group's Hessian, or else 0.
+
+        That is so if it is exact, or if the group is too large for an `eigensystem`.
+        """
         columns = self.work.columns
-        return size == 1 or (
-            self.has_equal_responses and columns[first] == columns[first + size - 1]
-        )
+        if size == 1 or (self.has_equal_responses and columns[first] == columns[first + size - 1]):
+            return max(self.curvature_of(first), 1e-300)
+        if self.spectrum_start[group] == _UNKNOWN:
+            # Growing the spectra holds them three times over.
+            needed = 3 * self.spectra_size + size * (5 * size + 50)
+            if size <= _LARGEST_EXACT_GROUP and needed <= self.spectra_room:
+                self.decompose(group, first, size)
+            else:
+                self.bound_curvature(group, first, size)
+        return self.curvature_bounds[group]
 
     @inlined_method
     def eigensystem(self, group: int, first: int, size: int) -> tuple[Array, Array]:
         """The eigenvalues of a group's Hessian, and its eigenvectors one after another."""
-        if self.spectrum_start[group] == _UNKNOWN:
-            self.decompose(group, first, size)
         spectrum = self.spectra[self.spectrum_start[group] :]
         return spectrum, spectrum[size:]
+
+    @method
+    def bound_curvature(self, group: int, first: int, size: int) -> None:
+        """Find the top eigenvalue by the power method, on trial moves that are taken back."""
+        before, trial, after = self.trials[0][:size], self.trials[1][:size], self.trials[2][:size]
+        self.gradients_of(first, before)
+        pull, curvature = 1e-150, 1e-150
+        for i in range(size):
+            after[i] = np.sin(1.0 + i * i)
+            pull, curvature = (
+                max(pull, abs(before[i])),
+                max(curvature, self.curvature_of(first + i)),
+            )
+        length = pull / curvature  # of a usual step, which rounding will not swamp
+        for turn in range(_POWER_STEPS + 1):
+            norm = 1e-300
+            for i in range(size):
+                norm += after[i] ** 2
+            norm = np.sqrt(norm)
+            curvature = max(curvature, norm if turn else 0.0)
+            for i in range(size):
+                trial[i] = after[i] / norm * length
+            self.move_all(first, trial)
+            self.gradients_of(first, after)
+            for i in range(size):
+                after[i], trial[i] = (before[i] - after[i]) / length, -trial[i]
+            self.move_all(first, trial)
+        self.spectrum_start[group], self.curvature_bounds[group] = 0, _POWER_MARGIN * curvature
 
     @method
     def decompose(self, group: int, first: int, size: int) -> None:
@@ -160,20 +203,18 @@ class QuadraticModel(Compiled):
         self.submatrix(self.slot_scratch[:size], matrix)
         scratch, indices = self.spectrum_scratch, self.spectrum_indices
         dsyevd((size, matrix, size, values, scratch, scratch.size, indices, indices.size))
-        for i in range(
-            size
-        ):  # raising the null eigenvalues of collinear columns only shortens a step
+        # Raising the null eigenvalues of collinear columns only shortens a step.
+        for i in range(size):
             values[i] = max(values[i], 1e-10 * values[size - 1] + 1e-300)
-        self.spectrum_start[group], self.spectra_size = start, stop
+        self.spectrum_start[group], self.curvature_bounds[group], self.spectra_size = (
+            start,
+            0.0,
+            stop,
+        )
 
     @in_python
     def grow_spectra(self, needed: int, group_size: int) -> None:
         scratch = 2 * group_size**2 + 40 * group_size
-        self.runtime.require(
-            8.0 * (2 * needed + scratch),
-            f"Solving groups of up to {group_size:,} terms",
-            "use smaller groups",
-        )
         if needed > self.spectra.size:
             self.spectra = np.append(
                 self.spectra[: self.spectra_size], np.empty(2 * needed - self.spectra_size)

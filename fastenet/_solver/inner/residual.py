@@ -1,14 +1,14 @@
-"""Residual updates, where a Gram matrix does not pay. They use only the Hessian's diagonal."""
+"""Residual updates, where a Gram matrix does not pay."""
 
 import numpy as np
 
 from ..._design.columns import Columns
+from ..._design.packed import PADDING
 from ..._design.protocol import SweepReader
 from ..._families.loss import Loss
 from ..._jit.compiler import unsigned
 from ..._jit.objects import (
     Floats,
-    Floats2D,
     Ints,
     Replaceable,
     Specialized,
@@ -17,7 +17,7 @@ from ..._jit.objects import (
     method,
 )
 from ..._kernels.memory import aligned_zeros
-from ..._kernels.vectors import extrapolate, fill, sum_of
+from ..._kernels.vectors import extrapolate, fill
 from ..._runtime.runtime import Runtime
 from ..._typing import Array
 from .quadratic_model import QuadraticModel
@@ -27,11 +27,11 @@ from .working_set import WorkingSet
 class ResidualModel(QuadraticModel):
     """Only the change in the residual is held, on top of the exact `work.gradient`.
 
-    So the columns may be float32: their rounding is relative to the step, and the next step
-    corrects it. `weights` and `change` are scaled to about 1, far from the limits of that type.
+    So the columns may be rounded: that error is relative to the step, and the next step corrects
+    it. `weights` and `change` are scaled to about 1, far from the limits of float32.
 
-    Each row of `change` ends with its own sum. Each column is centred under `weights`, so the
-    multiple of `weights` that a sparse move leaves out changes no gradient.
+    Only the Hessian's diagonal is used. Each row of `change` ends with its own sum. Each column is
+    centred under `weights`, so the multiple of those that a sparse move leaves out has no effect.
     """
 
     loss: Loss
@@ -42,6 +42,7 @@ class ResidualModel(QuadraticModel):
     is_separable: bool
     ready: int  # slots that `columns` has; 0 after a change of Hessian
     curvatures: Floats
+    means: Floats  # what has been taken off each column
     weights: Specialized[Array]
     weight_sums: Floats
     heaviest: float
@@ -63,7 +64,11 @@ class ResidualModel(QuadraticModel):
         is_quadratic: bool,
     ) -> None:
         super().__init__(work, runtime, is_quadratic)
-        self.loss, self.take, self.is_rough = loss, reader.take, loss.is_coupled
+        self.loss, self.take, self.is_rough = (
+            loss,
+            reader.take,
+            loss.couples_rows,
+        )
         self.fits_intercept, self.is_centred, self.is_quadratic = (
             fits_intercept,
             is_centred,
@@ -73,12 +78,17 @@ class ResidualModel(QuadraticModel):
         # Slots are cheaper than with a Gram matrix, and a missed column costs more.
         self.admission_margin, self.admission_share = 0.3, 1.0
         self.columns, (count, n) = reader.take(work.columns[:0]), loss.residual.shape
-        shape = count, n // 16 * 16 + 32, self.columns.center.dtype
-        self.weights, self.change, self.previous = (aligned_zeros(*shape) for _ in range(3))
-        self.vector = aligned_zeros(1, *shape[1:])[0]
-        self.weight_sums, self.curvatures = np.empty(count), np.empty(work.coef.size)
-        self.precision = 100 * float(np.finfo(self.change.dtype).eps)
+        dtype = self.columns.center.dtype
+        self.precision = 100 * float(np.finfo(dtype).eps)
+        self.allocate(count, n + -n % PADDING + 16, dtype)
         self.read_weights()
+
+    def allocate(self, count: int, length: int, dtype: np.dtype) -> None:
+        self.weights, self.change, self.previous = (
+            aligned_zeros(count, length, dtype) for _ in range(3)
+        )
+        self.vector, self.weight_sums = aligned_zeros(1, length, dtype)[0], np.empty(count)
+        self.curvatures, self.means = np.empty((2, self.work.coef.size))
 
     @in_python
     def take_columns(self) -> None:
@@ -123,10 +133,19 @@ class ResidualModel(QuadraticModel):
             largest = max(largest, abs(work.gradient[s]))
         for k in range(self.weight_sums.size):
             total = max(total, self.weight_sums[k])
-            fill(self.change[k], 0.0)
+        self.clear_change()
         typical_step = largest / (total * self.heaviest)
         self.to_change, self.to_gradient = 1.0 / typical_step, typical_step * self.heaviest
         self.sweep_cost = 2.0 * work.size * self.columns.entries()
+
+    @method
+    def clear_change(self) -> None:
+        for k in range(self.weight_sums.size):
+            fill(self.change[k], 0.0)
+
+    @inlined_method
+    def centre(self, s: int, mean: float) -> float:
+        return self.columns.centre(s, mean)
 
     @method
     def measure_columns(self) -> None:
@@ -141,8 +160,9 @@ class ResidualModel(QuadraticModel):
                 self.weight_sums[responses[s]],
                 columns.inverse_scale[s],
             )
+            self.means[s] = 0.0
             if self.is_centred and not self.is_quadratic and scale > 0.0 and total > 0.0:
-                columns.center[s] += columns.dot(s, weights, total) / total / scale
+                self.means[s] = self.centre(s, columns.dot(s, weights, total) / total)
             self.curvatures[s] = self.heaviest * columns.square(s, weights, total)
 
     @inlined_method
@@ -162,27 +182,47 @@ class ResidualModel(QuadraticModel):
         vector[-1] -= left_out * self.weight_sums[k]
 
     @inlined_method
+    def spans_responses(self, first: int, size: int) -> bool:
+        """Whether a group's slots are columns in all responses, and not in just one."""
+        return size > 1 and self.work.responses[first] != self.work.responses[first + 1]
+
+    @inlined_method
     def gradients_of(self, first: int, out: Array) -> None:
-        for i in range(0, out.size, 4):
-            self.columns.dot_four(first + i, self.work.responses, self.change, out[i : i + 4])
+        if self.spans_responses(first, out.size):
+            count = self.weight_sums.size
+            for i in range(0, out.size, count):
+                self.columns.dot_each(first + i, self.change, out[i : i + count])
+        else:
+            change = self.change[self.work.responses[first]]
+            self.columns.dot_adjacent(first, change, change[-1], out)
         for i in range(out.size):
             out[i] = self.work.gradient[first + i] + self.to_gradient * out[i]
 
     @inlined_method
     def move_all(self, first: int, changes: Array) -> None:
-        responses, i = self.work.responses, 0
-        while i < changes.size:
-            s, k = first + i, responses[first + i]
-            if i + 4 <= changes.size and responses[s + 1] == responses[s + 3] == k:
-                vector = self.change[k]
-                left_out = self.columns.add_four(
-                    s, changes[i:], -self.to_change, self.weights[k], vector
+        """Responses that share a group here also share their Hessian, as under squared error."""
+        k, by = self.work.responses[first], -self.to_change
+        weights, total, count = self.weights[k], self.weight_sums[k], self.weight_sums.size
+        if changes.size == 1:
+            self.move(first, changes[0])
+        elif self.spans_responses(first, changes.size):
+            for i in range(0, changes.size, count):
+                self.columns.add_to_each(
+                    first + i, changes[i : i + count], by, weights, total, self.change
                 )
-                vector[-1] -= left_out * self.weight_sums[k]
-                i += 4
-            else:
-                self.move(s, changes[i])
-                i += 1
+        else:
+            vector = self.change[k]
+            vector[-1] -= total * self.columns.add_adjacent(first, changes, by, weights, vector)
+
+    @method
+    def displace(self, step: Floats) -> None:
+        starts = self.work.starts
+        for position in range(self.work.count):
+            own, size = step[starts[position] : starts[position + 1]], 0.0
+            for value in own:
+                size += abs(value)
+            if size != 0.0:
+                self.move_all(starts[position], own)
 
     @inlined_method
     def prefetch(self, s: int) -> None:
@@ -192,6 +232,17 @@ class ResidualModel(QuadraticModel):
     def extrapolate(self, momentum: float) -> None:
         for k in range(self.change.shape[0]):
             extrapolate(self.change[k], self.previous[k], momentum)
+
+    @inlined_method
+    def weigh(self, s: int, weights: Array) -> float:
+        """Put weights * z_s in `vector`, and return its sum."""
+        vector, total = self.vector, 0.0
+        fill(vector, 0.0)
+        left_out = self.columns.add(s, 1.0, weights, vector)
+        for i in range(vector.size):
+            vector[i] += left_out * weights[i]
+            total += vector[i]
+        return total
 
     @method
     def submatrix(self, slots: Ints, out: Floats) -> None:
@@ -203,17 +254,17 @@ class ResidualModel(QuadraticModel):
         )
         for i in range(count):
             k = responses[slots[i]]
-            fill(vector, 0.0)
-            total = -columns.add(slots[i], 1.0, self.weights[k], vector) * self.weight_sums[k]
+            total = self.weigh(slots[i], self.weights[k])
             for j in range(i + 1):
                 product = columns.dot(slots[j], vector, total) if responses[slots[j]] == k else 0.0
                 out[i * count + j] = out[j * count + i] = self.heaviest * product
 
     @method
-    def intercept_step(self, step: Floats, eta_step: Floats2D, out: Floats) -> None:
+    def intercept_step(self, step: Floats, out: Floats) -> None:
+        self.centring_step(step, out)
+
+    @inlined_method
+    def centring_step(self, step: Array, out: Array) -> None:
         fill(out, 0.0)
-        for k in range(out.size if self.fits_intercept else 0):
-            curvature, change, total = self.loss.held_curvature[k], eta_step[k], 0.0
-            for i in range(change.size):
-                total += curvature[i] * change[i] if curvature[i] > 0.0 else 0.0
-            out[k] = -total / sum_of(curvature)
+        for s in range(self.work.size if self.fits_intercept else 0):
+            out[self.work.responses[s]] -= step[s] * self.means[s]

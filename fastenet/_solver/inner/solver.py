@@ -40,6 +40,8 @@ class WorkingSetSolver(Compiled):
     heartbeat: Heartbeat
     descent: Replaceable[Descent]
     model: Replaceable[QuadraticModel]
+    #: Whether a rough Hessian has proved too slow, as it does when classes are all but separated.
+    needs_exact_hessian: bool
     null_size: float
     null_value: float
     offset: Floats2D
@@ -66,7 +68,6 @@ class WorkingSetSolver(Compiled):
         self.intercept = problem.first_intercept()
         self.step, self.violations = np.empty((2, work.coef.size))
         self._require_finite()
-        self.loss.hold_hessian()
         self.null_size, self.null_value = self._residual_size(), self.value
         penalty.gradient_scale = GRADIENT_SCALE * self.null_size or 1.0
         self.null = Point(
@@ -143,6 +144,10 @@ class WorkingSetSolver(Compiled):
         """Take the Hessian at the current point, if it depends on the point."""
 
     @method
+    def recall_trend(self, first: int) -> None:
+        """Give the new slots, from `first` on, whatever history the `Trend` needs."""
+
+    @method
     def evaluate(self) -> None:
         if not self.is_evaluated:
             work, size = self.work, self.work.size
@@ -193,6 +198,7 @@ class WorkingSetSolver(Compiled):
         work.add(groups)
         self.columns.fetch(work.columns[first : work.size])
         self.measure_gradient(first)
+        self.recall_trend(first)
         if work.size > self.model.capacity:
             self.replace_model()
 

@@ -12,40 +12,50 @@ class Trend(Compiled):
     face: Face
     #: The most slots for a parabola. It magnifies errors, which are larger in large models.
     parabola_limit: int
+    #: Whether to fit a parabola across any change, as the guess will be corrected before its use.
+    always_bends: bool
     known: int  # lambdas in a row that have been solved
     steady: int  # and how many of the steps between them have kept the active set
     last: float
     second_last: float
     third_last: float
+    # In lambda: the step before, and the one ahead. `bend` is the parabola's weight, or 0.
+    behind: float
+    ahead: float
+    bend: float
 
     def __init__(self, work: WorkingSet, face: Face, parabola_limit: int) -> None:
         self.work, self.face, self.parabola_limit = work, face, parabola_limit
 
     @method
-    def guess(self, lam: float, step: Floats) -> bool:
-        """Call this before solving at `lam`. Returns whether it has put a step in `step`."""
+    def advance(self, lam: float) -> bool:
+        """Call this before solving at `lam`. If that is a new lambda, `follow` each series next."""
         work, last, known = self.work, self.last, self.known
         if known and lam == last:
             return False
-        stride, changes = last - self.second_last if known > 1 else 1.0, 0
+        self.behind, changes = last - self.second_last if known > 1 else 1.0, 0
         for s in range(work.size):
             changes += (work.coef[s] == 0.0) != (work.earlier_coef[s] == 0.0)
         self.steady = self.steady + 1 if known > 1 and changes == 0 else 0
-        reach = min(max(lam - last, -abs(stride)), abs(stride))
-        bend = 0.0
-        is_smooth = self.steady > 1 and work.size <= self.parabola_limit
+        self.ahead, self.bend = min(max(lam - last, -abs(self.behind)), abs(self.behind)), 0.0
+        is_smooth = known > 2 and (
+            self.always_bends or (self.steady > 1 and work.size <= self.parabola_limit)
+        )
         if is_smooth and lam < last < self.second_last < self.third_last:
-            bend = (reach + stride) / (last - self.third_last)
-        for s in range(work.size):
-            rate = (work.coef[s] - work.earlier_coef[s]) / stride
-            step[s] = reach * (rate + bend * (rate - work.earlier_rate[s]))
-            work.earlier_coef[s], work.earlier_rate[s] = work.coef[s], rate
+            self.bend = (self.ahead + self.behind) / (last - self.third_last)
         self.last, self.second_last, self.third_last = lam, last, self.second_last
         self.known += 1
-        if known < 2 or work.size == 0:
-            return False
-        self.keep_within_face(lam, step)
         return True
+
+    @method
+    def follow(self, values: Floats, earlier: Floats, rates: Floats, step: Floats) -> bool:
+        """Add `values` to their history, and guess their next step. False if it is too early."""
+        ahead, inverse, bend = self.ahead, 1.0 / self.behind, self.bend
+        for i in range(values.size):
+            rate = (values[i] - earlier[i]) * inverse
+            step[i] = ahead * (rate + bend * (rate - rates[i]) if bend else rate)
+            earlier[i], rates[i] = values[i], rate
+        return self.known > 2 and self.work.size > 0
 
     @method
     def keep_within_face(self, lam: float, step: Floats) -> None:

@@ -15,12 +15,14 @@ class WorkingSet(Selection):
     p: int
     candidates: Ints
     n_candidates: int
-    # By slot: the variable's column and response, and for `Trend` its coefficient and that
-    # coefficient's rate of change at the lambda before.
+    # By slot: the variable's column and response, and for `Trend` its coefficient and gradient at
+    # the lambda before, with their rates of change.
     columns: Ints
     responses: Ints
     earlier_coef: Floats
-    earlier_rate: Floats
+    coef_rate: Floats
+    earlier_gradient: Floats
+    gradient_rate: Floats
     #: After `keep`, the slots that the remaining variables had.
     kept_slots: Ints
 
@@ -30,7 +32,9 @@ class WorkingSet(Selection):
         super().__init__(groups, slots)
         self.penalty, self.p, self.candidates = penalty, p, np.empty(groups, np.int64)
         self.columns, self.responses, self.kept_slots = np.empty((3, slots), np.int64)
-        self.earlier_coef, self.earlier_rate = np.empty((2, slots))
+        self.earlier_coef, self.coef_rate, self.earlier_gradient, self.gradient_rate = np.empty(
+            (4, slots)
+        )
 
     def set_candidates(self, positions: Array) -> None:
         self.candidates[: positions.size], self.n_candidates = positions, positions.size
@@ -41,7 +45,8 @@ class WorkingSet(Selection):
         self.penalty.append(self, groups)
         for s in range(first, self.size):
             self.responses[s], self.columns[s] = divmod(self.variables[s], self.p)
-            self.earlier_coef[s] = self.earlier_rate[s] = 0.0
+            self.earlier_coef[s] = self.coef_rate[s] = 0.0
+            self.earlier_gradient[s] = self.gradient_rate[s] = 0.0
 
     @method
     def keep(self, is_kept: Flags) -> None:
@@ -60,5 +65,6 @@ class WorkingSet(Selection):
             self.variables[s], self.columns[s] = self.variables[old], self.columns[old]
             self.responses[s], self.coef[s] = self.responses[old], self.coef[old]
             self.gradient[s], self.earlier_coef[s] = self.gradient[old], self.earlier_coef[old]
-            self.earlier_rate[s] = self.earlier_rate[old]
+            self.coef_rate[s], self.gradient_rate[s] = self.coef_rate[old], self.gradient_rate[old]
+            self.earlier_gradient[s] = self.earlier_gradient[old]
         self.starts[count], self.count, self.size, self.n_candidates = size, count, size, 0

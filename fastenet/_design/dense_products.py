@@ -1,0 +1,183 @@
+"""The loops of `DenseColumns` over many columns at once, each cut into pieces for threads."""
+
+from typing import Any
+
+from .._jit.compiler import inlined, job
+from .._kernels.products import BLOCK_LENGTH, four_by_three, four_places
+from .._kernels.vectors import fill, sum_of
+from .._typing import Array
+
+BAND_ROWS = 64  # threads divide the rows in such bands, so that rounding does not depend on them
+#: A Gram matrix weights this many new columns at once, on `SHORT_BLOCK` rows: 36 KB.
+PANEL = 9
+SHORT_BLOCK = BLOCK_LENGTH // 2
+
+
+@inlined
+def _read_four(columns: Any, indices: Array, places: Any, rows: slice) -> tuple[Any, Any]:
+    """These rows of four columns, and the columns' centres."""
+    values, row_of, center = columns.values, columns.row_of, columns.center
+    a, b, c, d = indices[places[0]], indices[places[1]], indices[places[2]], indices[places[3]]
+    w, x = values[row_of[a]][rows], values[row_of[b]][rows]
+    y, z = values[row_of[c]][rows], values[row_of[d]][rows]
+    return (w, x, y, z), (center[a], center[b], center[c], center[d])
+
+
+@job
+def combine_bands(
+    columns: Any,
+    order: Array,
+    indices: Array,
+    responses: Array,
+    coef: Array,
+    out: Array,
+    start: int,
+    stop: int,
+) -> None:
+    """Four columns of one response at a time, which saves stores."""
+    scale, height = columns.inverse_scale, 4 * BLOCK_LENGTH if out.shape[0] == 1 else SHORT_BLOCK
+    for top in range(BAND_ROWS * start, BAND_ROWS * stop, height):
+        rows, first = slice(top, min(top + height, BAND_ROWS * stop)), 0
+        while first < order.size:
+            q, r, s, t = places = four_places(order, first)
+            target, count = out[responses[q]][rows], 0
+            for place in order[first : first + 4]:
+                count += responses[place] == responses[q]
+            (w, x, y, z), (e, f, g, h) = _read_four(columns, indices, places, rows)
+            a, b = coef[q] * scale[indices[q]], coef[r] * scale[indices[r]] * (count > 1)
+            c = coef[s] * scale[indices[s]] * (count > 2)
+            d = coef[t] * scale[indices[t]] * (count > 3)
+            for i in range(target.size):
+                target[i] += a * (w[i] - e) + b * (x[i] - f) + c * (y[i] - g) + d * (z[i] - h)
+            first += count
+
+
+@job
+def correlate_fours(
+    columns: Any,
+    order: Array,
+    indices: Array,
+    responses: Array,
+    vectors: Array,
+    out: Array,
+    start: int,
+    stop: int,
+) -> None:
+    """Four columns at a time stream faster. Bands keep them in cache for other responses."""
+    for place in order[4 * start : 4 * stop]:
+        out[place] = 0.0
+    height = vectors.shape[1] if vectors.shape[0] == 1 else SHORT_BLOCK
+    for top in range(0, vectors.shape[1], height):
+        rows = slice(top, min(top + height, columns.n))
+        for first in range(4 * start, 4 * stop, 4):
+            places = four_places(order, first)
+            (w, x, y, z), (e, f, g, h) = _read_four(columns, indices, places, rows)
+            p, q = vectors[responses[places[0]]][rows], vectors[responses[places[1]]][rows]
+            r, s = vectors[responses[places[2]]][rows], vectors[responses[places[3]]][rows]
+            a = b = c = d = 0.0
+            for i in range(w.size):
+                a, b = a + (w[i] - e) * p[i], b + (x[i] - f) * q[i]
+                c, d = c + (y[i] - g) * r[i], d + (z[i] - h) * s[i]
+            for m in range(min(4, order.size - first)):
+                out[places[m]] += (a, b, c, d)[m] * columns.inverse_scale[indices[places[m]]]
+
+
+@inlined
+def add_products(
+    columns: Any,
+    indices: Array,
+    chosen: Any,
+    targets: Array,
+    rows: slice,
+    vectors: Array,
+    top: int,
+    out: Array,
+) -> None:
+    """out[v, targets[k]] += z_{indices[chosen[k]]}[rows] . vectors[v, top:], for up to four k."""
+    left, centers = _read_four(columns, indices, chosen, rows)
+    last = out.shape[0] - 1
+    for v in range(0, last + 1, 3):
+        right = vectors[v][top:], vectors[min(v + 1, last)][top:], vectors[min(v + 2, last)][top:]
+        sums = four_by_three(left, centers, right)
+        for k in range(targets.size):
+            scale = columns.inverse_scale[indices[chosen[k]]]
+            for w in range(min(3, last + 1 - v)):
+                out[v + w, targets[k]] += sums[4 * w + k] * scale
+
+
+@job
+def gram_tiles(
+    columns: Any,
+    indices: Array,
+    responses: Array,
+    first_new: int,
+    hessian: tuple[Array, Array],
+    out: Array,
+    sums: Array,
+    workers: int,
+    start: int,
+    stop: int,
+) -> None:
+    """See `Columns.weighted_gram`. Workers take turns, at panels or else at the earlier columns."""
+    order, ends, size = columns.order, columns.response_ends, indices.size
+    shares_panels = size - first_new >= 4 * PANEL * workers
+    for worker in range(start, stop):
+        panel = columns.panels[worker * PANEL :]
+        for top in range(0, hessian[0].shape[1], SHORT_BLOCK):
+            rows, turn = slice(top, min(top + SHORT_BLOCK, columns.n)), 0
+            for new in range(first_new, size, PANEL):
+                turn, count = turn + 1, min(PANEL, size - new)
+                if shares_panels and turn % workers != worker:
+                    continue
+                for k in range(hessian[0].shape[0]):
+                    if not shares_panels and hessian[0].shape[0] > 1 and k % workers != worker:
+                        continue
+                    is_alone = shares_panels or hessian[0].shape[0] > 1
+                    for v in range(count):
+                        total = _weigh(
+                            columns,
+                            indices[new + v],
+                            responses[new + v],
+                            k,
+                            hessian,
+                            rows,
+                            panel[v],
+                        )
+                        if sums.shape[1] and (is_alone or worker == 0):
+                            sums[new + v, k] += total
+                    own = order[ends[k - 1] if k else 0 : ends[k]]
+                    for first in range(
+                        0 if is_alone else 4 * worker, own.size, 4 if is_alone else 4 * workers
+                    ):
+                        if own[first] >= new + count:
+                            break
+                        add_products(
+                            columns,
+                            indices,
+                            four_places(own, first),
+                            own[first : first + 4],
+                            rows,
+                            panel,
+                            0,
+                            out[new : new + count],
+                        )
+
+
+@inlined
+def _weigh(
+    columns: Any, j: int, own: int, k: int, hessian: tuple[Array, Array], rows: slice, out: Array
+) -> float:
+    """out = z_j times the Hessian's entry for responses `own` and k. Returns its sum."""
+    (curvature, shares), x = hessian, columns.values[columns.row_of[j]][rows]
+    center, scale = columns.center[j], columns.inverse_scale[j]
+    if own == k:
+        weights = curvature[k][rows]
+        for i in range(x.size):
+            out[i] = (x[i] - center) * scale * weights[i]
+    elif shares.size == 0:
+        fill(out, 0.0)
+    else:
+        left, right = shares[own][rows], shares[k][rows]
+        for i in range(x.size):
+            out[i] = (center - x[i]) * scale * left[i] * right[i]
+    return sum_of(out[: x.size])
