@@ -12,6 +12,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 from compare_peers import problems, replace_section
+from scipy import sparse
 from sklearn import linear_model as theirs
 from sklearn.datasets import load_diabetes
 
@@ -69,10 +70,43 @@ def estimators():
     )
 
 
+def single_fits():
+    """One lambda of another family. The peers get the same objective, at their own tolerance."""
+    import glum
+
+    rng = np.random.default_rng(0)
+    shares = 1 / np.arange(10, 50_010)  # of words in documents
+    words = rng.choice(shares.size, (20_000, 40), p=shares / shares.sum())
+    X = sparse.csr_array((np.ones(words.size), words.ravel(), np.arange(0, words.size + 1, 40)))
+    X.sum_duplicates()
+    X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)  # for liblinear
+    effects = rng.standard_normal(X.shape[1]) * (rng.random(X.shape[1]) < 0.2)
+    y = X @ effects + rng.logistic(size=len(words)) > np.median(X @ effects)
+    for C in (0.1, 1.0):
+        mine = ours.LogisticElasticNet(1 / (C * len(y)))
+        other = theirs.LogisticRegression(C=C, l1_ratio=1, solver="liblinear")
+        name = f"`LogisticElasticNet`, sparse 20,000 x 50,000, C {C:g}"
+        yield name, partial(mine.fit, X, y), "liblinear", partial(other.fit, X, y)
+    indicators, y = problems.factors(200_000)
+    frame = pd.DataFrame(indicators.indices.reshape(len(y), -1)).add_prefix("f").astype("category")
+    frame["age"], frame["value"] = rng.standard_normal((2, len(y)))
+    for lam in (1e-3, 1e-5):
+        mine = partial(fe.fit, frame, y, lam, family="poisson", standardize=False)
+        other = glum.GeneralizedLinearRegressor(family="poisson", alpha=lam, l1_ratio=1)
+        name = f"`fit`, Poisson, a frame of 200,000 rows and 300 levels, lambda {lam:g}"
+        yield name, mine, "glum", partial(other.fit, frame, y)
+
+
 def tools():
     X, y = problems.synthetic(500, 20_000)
     path, Z = partial(fe.fit_path, X, y), problems.standardized(X)[0]
     yield "`refit=True`", partial(path, refit=True), "one path", path
+    for name, data, options in (
+        ("`l1_ratio` 0.5", (X, y), {"l1_ratio": 0.5}),
+        ("binomial", problems.synthetic(500, 20_000, family="binomial"), {"family": "binomial"}),
+    ):
+        own = partial(fe.fit_path, *data, **options)
+        yield f"`refit=True`, {name}", partial(own, refit=True), "one path", own
     for call in (
         fe.leave_one_out,
         fe.information_criteria,
@@ -123,7 +157,7 @@ def tools():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("suites", nargs="*", default=["estimators", "tools"])
+    parser.add_argument("suites", nargs="*", default=["estimators", "single_fits", "tools"])
     parser.add_argument("--docs", type=Path, help="the docs folder, to rewrite its tables")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")

@@ -10,6 +10,7 @@ from .._kernels.memory import padded
 from .._runtime.runtime import Runtime
 from .._typing import Array
 from .columns import Columns, Estimator, ExactEstimator, Scaling
+from .entry_lists import EntryLists
 
 
 class Moments(NamedTuple):
@@ -47,6 +48,8 @@ class Design(ABC):
     shape: tuple[int, int]
     runtime: Runtime
     entries_per_column: float
+    #: Whether it has `entry_lists`.
+    is_sparse = False
 
     @abstractmethod
     def moments(self, weights: Array, will_scan: bool) -> Moments:
@@ -68,6 +71,9 @@ class Design(ABC):
         corner of zeros of a `padded` size."""
         rows = np.vstack((self.band(indices, scaling), y))
         return np.pad((rows * weights) @ rows.T, (0, padded(len(rows)) - len(rows)))
+
+    def entry_lists(self, columns: Columns, weights: Array, has_ones: bool) -> EntryLists:
+        raise NotImplementedError
 
     def band(self, indices: Array, scaling: Scaling) -> Array:
         """Z[:, indices].T as a float64 array, for columns that are read once and not kept."""

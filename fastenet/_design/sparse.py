@@ -8,6 +8,7 @@ from .._kernels.moments import sparse_moments
 from .._runtime.runtime import Runtime
 from .._typing import Array
 from .columns import Columns, Scaling
+from .entry_lists import EntryLists, list_entries
 from .protocol import Design, Moments, SweepReader
 from .sparse_columns import SparseColumns
 
@@ -16,6 +17,8 @@ _FAR_FROM_ZERO = 100.0  # deviations; implicit centring loses the square of this
 
 class SparseDesign(Design):
     """Takes a canonical float64 CSC array. `centred` says whether the columns will be centred."""
+
+    is_sparse = True
 
     def __init__(self, X: sparse.csc_array, centred: bool, runtime: Runtime) -> None:
         self.X, self.shape, self.runtime, self._centred = X, X.shape, runtime, centred
@@ -64,6 +67,10 @@ class SparseDesign(Design):
     def sweep_reader(self, columns: Columns, weights: Array, count: int) -> SweepReader:
         scaling = Scaling(columns.center, columns.inverse_scale)
         return SweepReader(lambda indices: self._view(indices, scaling, 0), self.shape[1])
+
+    def entry_lists(self, columns: Columns, weights: Array, has_ones: bool) -> EntryLists:
+        scaling = Scaling(columns.center, columns.inverse_scale)
+        return list_entries(self._shifted, scaling, weights, has_ones)
 
     def gram(self, indices: Array, scaling: Scaling, weights: Array, y: Array) -> Array:
         inverse_scale = scaling.inverse_scale[indices]

@@ -205,16 +205,34 @@ def _with_indicators(
     if is_number.any():
         block = frame.numbers(np.array(places)[is_number].tolist())
     # The appended -1 is what the code UNKNOWN picks: such a row has no indicator.
-    stacked = np.array([np.append(encoding.indicators[name], -1)[codes[name]] for name in codes])
-    which, rows = np.nonzero(stacked >= 0)
-    columns = stacked[which, rows]
+    indicators = [np.append(encoding.indicators[name], -1)[codes[name]] for name in codes]
     size = n * p * block.dtype.itemsize
     if sparse.issparse(block) or (size > 2**23 and 8 * len(places) < p):
-        stored = sparse.coo_array(block.astype(float))
-        values = np.concatenate((stored.data, np.ones(rows.size)))
-        where = np.append(stored.row, rows), np.append(starts[is_number][stored.col], columns)
-        return sparse.csc_array((values, where), shape=(n, p))
+        spans = {
+            name: (start, width)
+            for name, start, width in zip(encoding.columns, starts, encoding.widths)
+        }
+        parts = [_sparse_indicators(each, *spans[name]) for name, each in zip(codes, indicators)]
+        columns = np.concatenate(
+            [starts[is_number], *(spans[name][0] + np.arange(spans[name][1]) for name in codes)]
+        )
+        return sparse.hstack([sparse.csc_array(block, dtype=float), *parts], "csc")[
+            :, np.argsort(columns)
+        ]
     matrix = np.zeros((n, p), block.dtype, order="F")
     matrix[:, starts[is_number]] = block
-    matrix[rows, columns] = 1
+    for columns in indicators:
+        rows = np.flatnonzero(columns >= 0)
+        matrix[rows, columns[rows]] = 1
     return matrix
+
+
+def _sparse_indicators(columns: Array, start: int, width: int) -> sparse.csc_array:
+    """`columns` has each row's, counted from `start`, or -1."""
+    is_set = columns >= 0
+    rows = (
+        np.ones(np.count_nonzero(is_set)),
+        columns[is_set] - start,
+        np.append(0, np.cumsum(is_set)),
+    )
+    return sparse.csr_array(rows, shape=(columns.size, width)).tocsc()

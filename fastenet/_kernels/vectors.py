@@ -1,6 +1,6 @@
 """Loops that compile far sooner than their NumPy forms."""
 
-from .._jit.compiler import helper
+from .._jit.compiler import helper, signed, unsigned
 from .._typing import Array
 
 
@@ -37,3 +37,14 @@ def extrapolate(current: Array, previous: Array, momentum: float) -> None:
         value = current[i]
         current[i] = value + momentum * (value - previous[i]) if momentum else value
         previous[i] = value
+
+
+@helper
+def shuffle(order: Array, seed: int) -> int:
+    """Fisher and Yates's shuffle, on Knuth's linear congruential generator. Returns its state."""
+    state = unsigned(seed)
+    for i in range(1, order.size):
+        state = state * unsigned(6364136223846793005) + unsigned(1442695040888963407)
+        j = (state >> unsigned(32)) * unsigned(i + 1) >> unsigned(32)
+        order[i], order[j] = order[j], order[i]
+    return signed(state)

@@ -5,18 +5,20 @@ from typing import Any
 import numpy as np
 
 from .._jit.compiler import unsigned
+from .._jit.lanes import maximum, minimum
 from .._jit.objects import Floats, Specialized, inlined_method
 from .._typing import Array
 from .protocol import Penalty, PenaltySettings, ScoreWeights, inverse_or_zero
 from .selection import Face, Selection
 
 _TERMS = np.dtype([(name, float) for name in ("l1", "l2", "lower", "upper")])
+_LANE_TERMS = np.dtype([(name, np.float32) for name in _TERMS.names or ()])
 
 
 class ElasticNet(Penalty):
     """lam * (l1 |b| + l2 b^2 / 2) on lower <= b <= upper, for each variable."""
 
-    is_separable = takes_bounds = True
+    is_separable = takes_bounds = has_lanes = True
 
     terms: Specialized[Array]  # side by side, so that a sweep reads one cache line a variable
     # 1 / weight for a step up or down from zero, or 0 where a bound forbids that step.
@@ -54,6 +56,11 @@ class ElasticNet(Penalty):
 
     def score_weights(self) -> ScoreWeights:
         return ScoreWeights(self.up, self.down, None)
+
+    def lane_terms(self, variables: Array, is_free: Array) -> Array:
+        terms = self.terms.view(float).reshape(-1, 4)[variables]
+        terms[is_free] = 0.0, 0.0, -np.inf, np.inf
+        return terms.clip(-1e30, 1e30).astype(np.float32).view(_LANE_TERMS)[:, 0].copy()
 
     def nearest_to_zero(self, variables: Array) -> Array:
         return np.clip(0.0, self.terms["lower"][variables], self.terms["upper"][variables])
@@ -138,6 +145,12 @@ class ElasticNet(Penalty):
             if new * old <= 0.0 and threshold > 0.0:
                 violation = min(violation, abs(new - old) * curvature / threshold)
         return violation
+
+    @inlined_method
+    def update_lanes(self, terms: Any, lam: Any, coef: Any, gradient: Any, curvature: Any) -> Any:
+        target, threshold = gradient + curvature * coef, lam * terms.l1
+        shrunk = target - minimum(threshold, maximum(0.0 - threshold, target))
+        return minimum(terms.upper, maximum(terms.lower, shrunk / (curvature + lam * terms.l2)))
 
     @inlined_method
     def describe(

@@ -201,7 +201,7 @@ def _solve_rotated(
             derivative += term * inverse * (eigenvalues[i] + ridge)
         step = value * (np.sqrt(value) - 1.0) / derivative
         h = max(h + step, 0.0)
-        if abs(step) <= 1e-6 * h:
+        if abs(step) <= 1e-3 * h:  # the error is then about its square
             break
     for i in range(size):
         vector = basis[i * size :]

@@ -45,6 +45,8 @@ class Penalty(Compiled):
     #: Whether each group is one variable, on which the penalty is piecewise quadratic.
     is_separable: ClassVar[bool]
     takes_bounds: ClassVar[bool]
+    #: Whether it has `lane_terms` and `update_lanes`, which only speed up crowded sparse paths.
+    has_lanes: ClassVar[bool] = False
 
     #: By group. At rest, a group's threshold is lam * l1_ratio * weight.
     weight: Floats
@@ -68,6 +70,10 @@ class Penalty(Compiled):
         raise NotImplementedError
 
     def score_weights(self) -> ScoreWeights:
+        raise NotImplementedError
+
+    def lane_terms(self, variables: Array, is_free: Array) -> Array:
+        """What `update_lanes` needs to know of each variable. A free one has no penalty."""
         raise NotImplementedError
 
     def nearest_to_zero(self, variables: Array) -> Array:
@@ -136,6 +142,11 @@ class Penalty(Compiled):
         self, model: Any, group: int, lam: float, coef: Array, first: int, size: int, floor: float
     ) -> float:
         """Return the violation. If that passes `floor`, minimize `model` exactly over the group."""
+        raise NotImplementedError
+
+    @inlined_method
+    def update_lanes(self, terms: Any, lam: Any, coef: Any, gradient: Any, curvature: Any) -> Any:
+        """One variable's minimizer at several lambdas, in the lanes of float32 vectors."""
         raise NotImplementedError
 
     @inlined_method

@@ -2,7 +2,9 @@
 
 import contextlib
 import functools
+import itertools
 import os
+import queue
 import sys
 import threading
 import time
@@ -120,6 +122,30 @@ class Runtime:
             return [job(item) for item in items]
         with self._threads_taken():
             return list(self._pool.map(job, items))
+
+    @contextlib.contextmanager
+    def ahead(self, items: Iterator[Item]) -> Iterator[Iterator[Item]]:
+        """The same items, which another thread works out while this one uses them."""
+        if self._busy or self.n_threads == 1:
+            yield items
+            return
+        ready: queue.SimpleQueue[list[Item]] = queue.SimpleQueue()  # an empty list ends them
+        is_wanted = True
+
+        def produce() -> None:
+            try:
+                for item in itertools.takewhile(lambda _: is_wanted, items):
+                    ready.put([item])
+            finally:
+                ready.put([])
+
+        with self._threads_taken():
+            producer = self._pool.submit(produce)
+            try:
+                yield itertools.chain.from_iterable(iter(ready.get, []))
+            finally:
+                is_wanted = False
+            producer.result()
 
     def require(self, size: float, purpose: str, remedy: str) -> None:
         if size > self.memory_budget:

@@ -7,13 +7,14 @@ import numpy as np
 
 from .._typing import Array
 from . import plan
+from .forecast.window import Window
 from .path_solver import PathSolver
 from .points import Point, Points
 from .problem import Problem
 from .recorder import Recorder
 from .special.budget import spend_budget
 from .special.knots import trace_knots
-from .special.refit import Refitter
+from .special.refit import Refitter, refit_all
 from .special.ridge import wide_ridge
 
 _RIDGE_BYTES = 40  # a coefficient, in the solver's units and the caller's
@@ -81,9 +82,14 @@ def solve_path(
         size = _RIDGE_BYTES * lambdas.size * problem.p * problem.n_responses
         problem.design.runtime.require(size, "A ridge path, having no zeros,", "use fewer lambdas")
     trace = Trace(problem, null, Points.of([]), "")
-    is_plain = not (grid.knots or grid.budget is not None or spec.refit or is_last)
+    # A linear path is refitted as it goes, from its own factor.
+    is_plain = not (
+        grid.knots or grid.budget is not None or is_last or (spec.refit and spec.has_linear_path)
+    )
     if is_plain and lambdas[-1] > 0 and not plan.is_wide_ridge(problem):
-        trace.points, trace.hit_max_active = path.solve_all(lambdas), path.hit_max_active
+        _solve_all(path, np.ascontiguousarray(lambdas), trace)
+        if spec.refit and trace.points:
+            trace.refits = refit_all(path, trace.points, trace.separated)
     else:
         _solve_one_by_one(path, grid, lambdas, trace, is_last)
     trace.route = trace.route or plan.describe(path.solver)
@@ -91,6 +97,33 @@ def solve_path(
         trace.points.summary["unique"] = False
         trace.separated |= dict.fromkeys(trace.points.lambdas.tolist(), path.separating)
     return trace
+
+
+def _solve_all(path: PathSolver, lambdas: Array, trace: Trace) -> None:
+    """The compiled loop, up to any limit on the model's size."""
+    recorder, goes_on = Recorder(path.problem, lambdas.size), True
+    while plan.may_forecast(path.problem) and goes_on and recorder.count < lambdas.size:
+        goes_on = path.run(lambdas, min(recorder.count + 2, lambdas.size), recorder, True)
+        if goes_on and plan.wants_forecast(
+            path.solver, recorder.points()[-1], lambdas[recorder.count :]
+        ):
+            goes_on = _follow_forecast(path, lambdas, recorder)
+            trace.route = f"{plan.describe(path.solver)}; started by sweeps at 16 lambdas at once"
+            break
+    if goes_on:
+        path.run(lambdas, lambdas.size, recorder, True)
+    path.solver.heartbeat.beat()
+    trace.points, trace.hit_max_active = recorder.points(), path.hit_max_active
+
+
+def _follow_forecast(path: PathSolver, lambdas: Array, recorder: Recorder) -> bool:
+    """Certify each guess as it comes. False means that the path has ended."""
+    points = recorder.points()
+    window = Window(path.problem, [points[-2], points[-1]], lambdas[recorder.count :])
+    with path.problem.design.runtime.ahead(window.points()) as rounds:
+        return all(
+            path.solve_from(guess, lambdas, recorder) for guesses in rounds for guess in guesses
+        )
 
 
 def _solve_one_by_one(
@@ -102,7 +135,7 @@ def _solve_one_by_one(
 ) -> None:
     """Loop in Python, for refits, knots, budgets, lambda 0 and stopping rules."""
     problem, spec = path.problem, path.problem.spec
-    refitter, points, refits = Refitter(path, trace.separated), [], []
+    refitter, points, refits = Refitter(path, problem, trace.separated), [], []
     for point in _points(path, grid, lambdas, refitter, trace):
         if spec.max_active is not None and problem.count_active(point) > spec.max_active:
             trace.hit_max_active = True

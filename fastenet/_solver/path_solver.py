@@ -8,7 +8,7 @@ from . import plan
 from .inner.descent import TIE
 from .inner.solver import WorkingSetSolver
 from .inner.working_set import WorkingSet
-from .points import Point, Points
+from .points import Point
 from .problem import Problem
 from .recorder import Recorder
 from .screening.gradient_bounds import GradientBounds, OutsideGroups
@@ -49,6 +49,7 @@ class PathSolver(Compiled):
     enough_groups: int
     hit_max_active: bool
     target_level: float  # of the walk in progress
+    has_guess: bool  # see `solve_from`
     is_kept: Flags  # scratch
 
     def __init__(self, problem: Problem, route: plan.Route) -> None:
@@ -99,20 +100,28 @@ class PathSolver(Compiled):
 
     def resume(self, point: Point) -> None:
         """Continue from a solution found elsewhere."""
-        coef = np.zeros(self.work.coef.size)
-        coef[point.variables] = point.coef
-        self.admit(np.unique(self.solver.penalty.group_of(np.flatnonzero(coef))))
-        self.solver.move_to(coef[self.work.variables[: self.work.size]], point.intercept)
+        self.move_to(point)
         self.solver.renew_hessian()
         self.lam = point.lam
+
+    def move_to(self, point: Point) -> None:
+        coef = np.zeros(self.work.coef.size)
+        coef[point.variables] = point.coef
+        groups = self.solver.penalty.group_of(point.variables[point.coef != 0])
+        self.admit(np.unique(groups[self.rule.outside.is_outside[groups]]))
+        self.solver.move_to(coef[self.work.variables[: self.work.size]], point.intercept)
         self.rule.outside.scanned_level = np.inf
 
-    def solve_all(self, lambdas: Array, counts_progress: bool = True) -> Points:
-        """The certified solutions at these positive lambdas, up to any limit on their size."""
-        recorder = Recorder(self.problem, lambdas.size)
-        self.run(np.ascontiguousarray(lambdas), lambdas.size, recorder, counts_progress)
-        self.solver.heartbeat.beat()
-        return recorder.points()
+    def solve_from(self, guess: Point, lambdas: Array, recorder: Recorder) -> bool:
+        """`run` for the next lambda, with a start that is better than the last solution."""
+        self.guess, self.has_guess = guess, True
+        return self.run(lambdas, recorder.count + 1, recorder, True)
+
+    @in_python
+    def take_guess(self) -> None:
+        self.move_to(self.guess)
+        self.solver.descent.sweeps += self.guess.sweeps
+        self.has_guess = False
 
     def solve_one(self, lam: float) -> Point:
         """For a lambda that a search tries, at which no limit on the model's size applies."""
@@ -160,6 +169,10 @@ class PathSolver(Compiled):
         if lam < self.longest_jump * self.lam and level > 0.0:
             self.walk(lam)
         self.step_to(lam)
+        if self.has_guess:
+            self.take_guess()
+            rule.rescue_inside(level, 1e30)  # only those that it made active
+            rule.list_candidates()
         while True:
             inside = solver.solve(lam, self.tol)
             slack = max(inside, min(TIE, self.tol))

@@ -8,6 +8,7 @@ import numpy as np
 from .._design.protocol import Design
 from .._kernels.cholesky import Factor
 from .._penalties.protocol import Penalty
+from .._typing import Array
 from .inner.class_grams import ClassGramModel
 from .inner.coupled import CoupledModel
 from .inner.covariance import CovarianceModel, GramModel, SharedCovarianceModel
@@ -22,6 +23,7 @@ from .inner.quadratic_model import QuadraticModel
 from .inner.residual import ResidualModel
 from .inner.single_precision import SinglePrecisionModel
 from .inner.solver import WorkingSetSolver
+from .points import Point
 from .problem import Problem, Specification
 
 # The whole Gram matrix, against screening.
@@ -34,7 +36,7 @@ LONG_GRID = 10  # given lambdas: a grid this long is assumed to be a deep path
 ALWAYS_GRAM = 600  # slots: the matrix stays in cache
 ALWAYS_CLASS_PAIRS = 300  # slots, where a Gram matrix for each class is the alternative
 GRAM_BYTES = 24  # an entry: the matrix, its factor, and the old ones while they grow
-NEWTON_GRAM = 4  # slots for each entry of a column: Newton's few steps repay a larger matrix
+NEWTON_GRAM = 2  # slots for each entry of a column: Newton's few steps repay a larger matrix
 EXACT_CLASSES = 10  # slots a column: past this, a Gram matrix for each class beats one for all
 LASSO_SLOTS, ELASTIC_NET_SLOTS = 1.25, 2.0  # for each row of X: where a working set usually ends
 MOST_EXPECTED_SLOTS = 2500  # for which room is set aside at once
@@ -46,6 +48,11 @@ TALL_JUMPS = 3  # steps of LONGEST_JUMP that one step of a tall fit covers
 FEW_COLUMNS = 32  # up to so many, squared error is solved directly, without intermediate lambdas
 LEAST_EVICTION = 64  # slots: a smaller working set costs too little to be worth trimming
 EVICTION_SHARE = 0.25  # slots for each entry of a column: below it, sweeps cost less than a scan
+
+# Sweeps at many lambdas at once, on a sparse X.
+CROWDED_SWEEPS = 8  # at one lambda: with fewer, the extra passes would cost more than they save
+LEAST_FORECAST = 8  # lambdas that are left: half a vector's lanes
+LANE_BYTES, LANE_ROW_BYTES = 230, 1400  # in each response, for a column and for a row
 
 WORTH_HELPERS = 2e5  # entries of X: below this, no loop is long enough to share between threads
 LARGEST_FACTORIZATION = 4000  # rows: a dense one takes seconds, during which Ctrl-C must wait
@@ -79,7 +86,7 @@ def wants_whole_gram(design: Design, spec: Specification, depth: float) -> bool:
         return is_cheap and p <= gram_limit(design)
     # Other losses form it again and again, so it must cost no more than a few passes over X.
     slots, row_cost = p * spec.n_responses, n * p * spec.n_responses / design.shape[0]
-    is_cheap = row_cost <= NARROW_ROW and TALL * p < n and depth <= DEEP_PATH
+    is_cheap = row_cost <= NARROW_ROW and TALL * p < n
     return is_cheap and slots <= min(ALWAYS_GRAM, gram_limit(design))
 
 
@@ -91,8 +98,11 @@ def choose_route(problem: Problem, depth: float) -> Route:
     if is_tall(problem) and depth <= DEEP_PATH and not spec.family.is_quadratic:
         design.expect(np.arange(problem.p))
     is_direct = problem.p <= min(FEW_COLUMNS, problem.n) and _takes_exact_steps(problem)
+    whole_gram = wants_whole_gram(design, spec, depth)
+    # With few columns and many rows, Newton's method needs no more steps from afar.
+    is_direct |= whole_gram and not spec.family.is_quadratic and spec.takes_newton_steps
     return Route(
-        whole_gram=wants_whole_gram(design, spec, depth),
+        whole_gram=whole_gram,
         screens=spec.l1_ratio > 0 and spec.screen,
         longest_jump=0.0 if is_direct else LONGEST_JUMP,
         stride=LONGEST_JUMP ** (TALL_JUMPS if is_tall(problem) else 1),
@@ -127,6 +137,35 @@ def has_least_squares_form(problem: Problem, columns: int) -> bool:
     spec, size = problem.spec, min(columns, problem.n)
     is_plain = spec.family.is_quadratic and not problem.penalty.is_bounded
     return is_plain and spec.takes_newton_steps and 0 < size <= LARGEST_FACTORIZATION
+
+
+def may_forecast(problem: Problem) -> bool:
+    """Whether sweeps at many lambdas at once could serve this problem."""
+    size = problem.n_responses * (LANE_BYTES * problem.p + LANE_ROW_BYTES * problem.n)
+    is_supported = (
+        problem.design.is_sparse
+        and problem.penalty.has_lanes
+        and problem.spec.family.is_sum_over_rows
+    )
+    return (
+        is_supported
+        and problem.spec.accelerate
+        and problem.spec.l1_ratio > 0
+        and size <= problem.design.runtime.memory_budget / 2
+    )
+
+
+def wants_forecast(solver: WorkingSetSolver, last: Point, lambdas: Array) -> bool:
+    """Whether they will pay for these next lambdas, as sweeps have become long and many."""
+    problem, work = solver.problem, solver.work
+    if lambdas.size < LEAST_FORECAST or last.sweeps < CROWDED_SWEEPS:
+        return False
+    is_long = (
+        problem.design.entries(work.columns[: work.size]) >= 3 * problem.n * problem.n_responses
+    )
+    is_fine = (lambdas > LONGEST_JUMP * np.append(last.lam, lambdas[:-1])).all()
+    fits_float32 = 1e-8 < solver.null_size < 1e8
+    return bool(isinstance(solver.model, ResidualModel) and is_long and is_fine and fits_float32)
 
 
 def make_solver(problem: Problem, penalty: Penalty, whole_gram: bool = False) -> WorkingSetSolver:
@@ -193,7 +232,9 @@ def _gram_capacity(solver: WorkingSetSolver) -> int:
         or solver.loss.held_shares.size
         or (solver.penalty.is_separable and problem.spec.takes_newton_steps)
     ):
-        rows *= NEWTON_GRAM * problem.n_responses
+        # Sparse classes are the exception, as their Gram matrix is formed from dense vectors.
+        is_costly = problem.design.is_sparse and problem.n_responses > 1
+        rows *= 1 if is_costly else NEWTON_GRAM * problem.n_responses
     least = ALWAYS_GRAM
     if _suits_class_grams(solver):
         rows, least = min(rows, EXACT_CLASSES * problem.p), ALWAYS_CLASS_PAIRS

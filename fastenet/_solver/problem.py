@@ -1,5 +1,6 @@
 """One optimization problem, restated on standardized columns."""
 
+import copy
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -165,6 +166,14 @@ class Problem:
     @cached_property
     def columns(self) -> Columns:
         return self.design.columns(self.scaling, self.n_responses)
+
+    def for_another_thread(self) -> "Problem":
+        """The same problem, with scratch space of its own."""
+        twin = copy.copy(self)
+        for name in "columns", "loss":
+            vars(twin).pop(name, None)
+        twin._lock = threading.Lock()
+        return twin
 
     def bind_loss(self) -> Loss:
         loss = self.spec.family.bind(self.y, self.weights)

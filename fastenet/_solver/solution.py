@@ -11,6 +11,8 @@ from .path import Trace
 from .points import Points
 from .problem import Problem
 
+_WORTH_COUNTING = 4000  # coefficients
+
 
 class Solution(NamedTuple):
     lambdas: Array
@@ -117,6 +119,13 @@ def widen(trace: Trace, solution: Solution) -> Solution:
         )
         scale[trace.columns] = solution.scale
     return solution._replace(coef=coef, scale=scale)
+
+
+def with_sorted_indices(coef: sparse.csr_array) -> sparse.csr_array:
+    if coef.nnz > coef.shape[1] + _WORTH_COUNTING:
+        return coef.tocsc().tocsr()  # a counting sort, which is several times faster
+    coef.sort_indices()
+    return coef
 
 
 def _by_response(problem: Problem, solution: Solution) -> sparse.csr_array:

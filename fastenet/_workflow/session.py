@@ -22,6 +22,7 @@ from .._solver.solution import (
     to_solution,
     unseen_effects,
     widen,
+    with_sorted_indices,
 )
 from .._typing import Array
 from .faults import Faults
@@ -100,11 +101,10 @@ class Session:
         )
         counts = {name: points.summary[name].copy() for name in Diagnostics.COUNTS}
         whole = widen(trace, solution)
-        whole.coef.sort_indices()
         return Path(
             setup=self.setup(spec, whole.scale, gamma=1.0 if selected is None else 0.0),
             lambdas=whole.lambdas,
-            flat_coef=whole.coef,
+            flat_coef=with_sorted_indices(whole.coef),
             flat_intercept=whole.intercept,
             link_center=link_center(trace.problem, solution),
             unseen_effect=unseen_effects(trace.problem, solution, selected),

@@ -39,6 +39,10 @@ class LeastSquares(WorkingSetSolver):
     @method
     def solve(self, lam: float, tol: float) -> float:
         work, descent, size = self.work, self.descent, self.work.size
+        if self.trend.known == 0 and not descent.acceleration.measures_violation:
+            violation = self.violation(lam)  # a start from elsewhere may be good enough
+            if violation <= tol:
+                return violation
         self.model.begin()
         if descent.acceleration.measures_violation:
             self.is_evaluated = False

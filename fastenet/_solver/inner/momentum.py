@@ -2,10 +2,8 @@
 
 import numpy as np
 
-from ..._jit.compiler import helper, signed, unsigned
 from ..._jit.objects import Floats, method
-from ..._kernels.vectors import copy, extrapolate
-from ..._typing import Array
+from ..._kernels.vectors import copy, extrapolate, shuffle
 from .descent import Acceleration
 from .quadratic_model import QuadraticModel
 
@@ -54,7 +52,7 @@ class Momentum(Acceleration):
         copy(coef, self.launch)
         is_full = self.sweeps % _FULL_SWEEP_EVERY == 0
         self.visits = self.work.n_candidates if is_full else self.unsettled
-        self.random_state = _shuffle(self.order[: self.visits], self.random_state)
+        self.random_state = shuffle(self.order[: self.visits], self.random_state)
         self.floor = _NEGLIGIBLE * tol
 
     @method
@@ -87,14 +85,3 @@ class Momentum(Acceleration):
     @method
     def after_unfinished_sweep(self, lam: float) -> None:
         """A subclass may take a stronger step here."""
-
-
-@helper
-def _shuffle(order: Array, seed: int) -> int:
-    """Fisher and Yates's shuffle, on Knuth's linear congruential generator. Returns its state."""
-    state = unsigned(seed)
-    for i in range(1, order.size):
-        state = state * unsigned(6364136223846793005) + unsigned(1442695040888963407)
-        j = (state >> unsigned(32)) * unsigned(i + 1) >> unsigned(32)
-        order[i], order[j] = order[j], order[i]
-    return signed(state)

@@ -14,6 +14,7 @@ from ..problem import Problem
 _BAND_ENTRIES = 2**18
 _WIDEST_STRETCH = 1e3  # between columns; more would pass small ones off as dependent
 DEPENDENT = 1e-13  # a pivot's share of the largest diagonal entry
+_WELL_POSED = 1e-7  # the same, above which a factor needs no pivoting
 
 
 def pseudo_inverse(gram: Array) -> tuple[Callable[[Array], Array], int]:
@@ -112,15 +113,78 @@ class Subspace:
         return points
 
 
-def minimum_norm(problem: Problem, indices: Array, gradient_scale: float) -> Point:
-    """Least squares on these columns; among several solutions, the least sum of (s_j b_j)^2."""
+class FetchedSubspace(Subspace):
+    """Columns that the path has fetched, and that are therefore read faster in place."""
+
+    def _slots(self, count: int) -> tuple[Array, Array]:
+        return np.tile(self.indices, count), np.arange(count).repeat(self.indices.size)
+
+    def times(self, coef: Array) -> Array:
+        out = np.zeros((len(coef), self.problem.n))
+        self.problem.columns.combine(*self._slots(len(coef)), (coef * self.stretch).ravel(), out)
+        return out
+
+    def correlate(self, residuals: Array) -> Array:
+        out = np.empty((len(residuals), self.indices.size))
+        self.problem.columns.correlate(
+            *self._slots(len(out)), np.ascontiguousarray(residuals), out.ravel()
+        )
+        return out * self.stretch
+
+
+class RowGram:
+    """The rows' Gram matrix of one set of columns after another, updated by those that differ."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.stretch = problem, np.zeros(problem.p)  # 0 for a column not in it
+        self.values = np.empty((0, 0))
+
+    def of(self, space: Subspace) -> Array:
+        problem, stretch = self.problem, np.zeros(self.problem.p)
+        stretch[space.indices] = space.stretch
+        changed = np.flatnonzero(stretch != self.stretch)
+        if 2 * changed.size > space.indices.size:
+            self.values = space.row_gram()
+        else:
+            band = problem.design.band(changed, problem.scaling) * np.sqrt(problem.weights)
+            scaled = band.T * (stretch[changed] ** 2 - self.stretch[changed] ** 2)
+            self.values = linalg.blas.dgemm(
+                1.0, scaled, band, 1.0, self.values.T, overwrite_c=True
+            ).T
+        self.stretch = stretch
+        return self.values
+
+
+def _row_inverse(problem: Problem, gram: Array) -> tuple[Callable[[Array], Array], int]:
+    """`pseudo_inverse`, which needs no pivots if centring is the rows' only dependence."""
+    size, roots = gram.diagonal().max(), np.sqrt(problem.weights)
+    filled = linalg.blas.dger(size * problem.is_centred, roots, roots, a=gram.T)
+    filled[np.diag_indices(len(gram))] += size * (roots == 0)
+    upper, failure = linalg.lapack.dpotrf(filled, overwrite_a=True, clean=False)
+    if failure or upper.diagonal().min() ** 2 < _WELL_POSED * size:
+        return pseudo_inverse(gram)
+    return lambda right: linalg.cho_solve(
+        (upper, False), right, check_finite=False
+    ), problem.max_rank
+
+
+def minimum_norm(
+    problem: Problem, indices: Array, gradient_scale: float, row_gram: RowGram | None = None
+) -> Point:
+    """Least squares on these columns; among several solutions, the least sum of (s_j b_j)^2.
+
+    Refits, which come in a series, pass their `row_gram`.
+    """
+    kind = Subspace if row_gram is None else FetchedSubspace
+    if row_gram is not None:
+        problem.columns.fetch(indices)
     unit = problem.penalty.to_penalized[indices]
     to_user = np.divide(unit.max(), unit, np.ones(unit.size), where=unit > 0)
     to_user = np.minimum(to_user / to_user.min(), _WIDEST_STRETCH)
     roots, size = np.sqrt(problem.weights), indices.size
     if size > problem.n:
-        space = Subspace(problem, indices, to_user)
-        apply, rank = pseudo_inverse(space.row_gram())
+        space = kind(problem, indices, to_user)
+        apply, rank = _row_inverse(problem, (row_gram or RowGram(problem)).of(space))
 
         def solve(y: Array) -> Array:
             return space.correlate(apply((y * roots).T).T * roots)
@@ -132,10 +196,10 @@ def minimum_norm(problem: Problem, indices: Array, gradient_scale: float) -> Poi
         )
         gram = problem.design.gram(indices, problem.scaling, problem.weights, problem.y)
         gram = gram[:size, :size]
-        space = Subspace(problem, indices, 1 / np.sqrt(gram.diagonal()))
+        space = kind(problem, indices, 1 / np.sqrt(gram.diagonal()))
         apply, rank = pseudo_inverse(gram * np.outer(space.stretch, space.stretch))
         if rank < size and np.ptp(to_user / space.stretch) > 1e-9:
-            space = Subspace(problem, indices, to_user)
+            space = kind(problem, indices, to_user)
             apply, _ = pseudo_inverse(gram * np.outer(to_user, to_user))
 
         def solve(y: Array) -> Array:

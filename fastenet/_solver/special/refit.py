@@ -9,12 +9,15 @@ from .. import plan
 from ..inner.newton import NewtonSteps
 from ..inner.solver import WorkingSetSolver
 from ..path_solver import PathSolver
-from ..points import Point
-from ..problem import SeparationError
-from .minimum_norm import minimum_norm, pseudo_inverse
+from ..points import Point, Points
+from ..problem import Problem, SeparationError
+from .minimum_norm import RowGram, minimum_norm, pseudo_inverse
 
 _ROUGH_TOL = 0.02  # enough to show separation
 _TIGHT_TOL = 1e-8
+_SEPARATED = 1e-5  # of the null deviance: what a fit leaves that has separated all outcomes
+_MOST_SCALING = 20.0
+_WORTH_TWO_RUNS = 1e8  # multiplications
 _NEAR_ZERO = 1e-4  # of the first lambda
 
 
@@ -24,8 +27,8 @@ class Refitter:
     The lambdas whose fit has no finite optimum are added to `separated`.
     """
 
-    def __init__(self, path: PathSolver, separated: dict[float, str]) -> None:
-        self.path, self.problem, self.separated = path, path.problem, separated
+    def __init__(self, path: PathSolver, problem: Problem, separated: dict[float, str]) -> None:
+        self.path, self.problem, self.separated = path, problem, separated
         self._last: Point | None = None
         self._variables, self._diverging = np.empty(0, np.int64), ""
 
@@ -33,11 +36,18 @@ class Refitter:
     def solver(self) -> WorkingSetSolver:
         return plan.make_solver(self.problem, self.problem.without_penalty())
 
+    @cached_property
+    def _row_gram(self) -> RowGram:
+        return RowGram(self.problem)
+
     def refit(self, point: Point) -> Point:
         """Fit the variables that are active at the lambda that the path has just solved."""
         if point.lam == 0:
             return point
-        return self._one_newton_step(point) or self._fit(point, point.variables[point.coef != 0])
+        return self._one_newton_step(point) or self.fit_active(point)
+
+    def fit_active(self, point: Point) -> Point:
+        return self._fit(point, point.variables[point.coef != 0])
 
     def solve_at_zero(self) -> Point:
         path, problem = self.path, self.problem
@@ -108,14 +118,17 @@ class Refitter:
     def _solve(self, start: Point, variables: Array) -> Point:
         """Descend from the last fit. Least squares with many solutions takes that of least norm."""
         problem, scale = self.problem, self.path.solver.penalty.gradient_scale
-        indices = np.unique(problem.columns_of(variables))
+        indices = variables if problem.n_responses == 1 else np.unique(variables % problem.p)
+        row_gram = self._row_gram if start.lam else None
         is_closed = plan.has_least_squares_form(problem, indices.size)
         is_too_wide = indices.size > min(problem.max_rank, plan.gram_limit(problem.design))
         was_deficient = self._last is not None and not self._last.unique
         if is_closed and (
             start.lam == 0 or is_too_wide or was_deficient or problem.n_responses > 1
         ):
-            return minimum_norm(problem, indices, scale)
+            return minimum_norm(problem, indices, scale, row_gram)
+        if self._diverging and (point := self._scale_up(start, variables)):
+            return point
         point = self._descend(start, variables)
         if (
             not self._diverging
@@ -123,12 +136,47 @@ class Refitter:
             and self._has_full_rank(indices)
         ):
             return point
-        return minimum_norm(problem, indices, scale) if is_closed else point._replace(unique=False)
+        return (
+            minimum_norm(problem, indices, scale, row_gram)
+            if is_closed
+            else point._replace(unique=False)
+        )
+
+    def _scale_up(self, start: Point, variables: Array) -> Point | None:
+        """If `start` itself separates all outcomes, a multiple of it is as good a fit as any."""
+        problem, scale = self.problem, self.path.solver.penalty.gradient_scale
+        if problem.penalty.is_bounded:
+            return None
+        predictor, loss, factor = problem.eta(start) - problem.offset, np.inf, 1.0
+        room = self.path.solver.null_value - problem.saturated
+        while factor < _MOST_SCALING and loss - problem.saturated > _SEPARATED * room:
+            factor *= 1.5
+            before, (loss, residual, _) = loss, problem.loss.at(problem.offset + factor * predictor)
+            if not loss < before:
+                return None
+        if loss - problem.saturated > _SEPARATED * room:
+            return None
+        gradient, (responses, indices) = np.empty(variables.size), np.divmod(variables, problem.p)
+        problem.columns.fetch(indices)
+        problem.columns.correlate(indices, responses, residual, gradient)
+        self._diverging = problem.name_columns(start.variables[np.argsort(-np.abs(start.coef))])
+        return start._replace(
+            coef=factor * start.coef,
+            intercept=factor * start.intercept,
+            loss=loss,
+            violation=np.abs(gradient).max() / scale,
+            unique=False,
+            sweeps=0,
+            newton_steps=0,
+        )
 
     def _descend(self, start: Point, variables: Array) -> Point:
         solver, work = self.solver, self.solver.work
-        solver.keep(np.isin(work.variables[: work.size], variables))
-        solver.admit(np.setdiff1d(variables, work.variables[: work.size]))
+        is_wanted = np.zeros(work.coef.size, bool)
+        is_wanted[variables] = True
+        solver.keep(is_wanted[work.variables[: work.size]])
+        is_wanted[work.variables[: work.size]] = False
+        solver.admit(variables[is_wanted[variables]])
         coef = np.zeros(work.coef.size)
         coef[start.variables] = start.coef
         solver.move_to(coef[work.variables[: work.size]], start.intercept)
@@ -143,7 +191,7 @@ class Refitter:
             self._diverging = solver.diverging_columns(tol)
             if self._diverging:
                 break
-        count, descent = np.unique(work.columns[: work.size]).size, solver.descent
+        count, descent = len(set(work.columns[: work.size].tolist())), solver.descent
         effort = descent.sweeps - sweeps, descent.acceleration.newton_steps - steps
         return point._replace(
             strong_set=count, working_set=count, sweeps=effort[0], newton_steps=effort[1]
@@ -163,3 +211,24 @@ class Refitter:
             return True
         gram = problem.design.gram(indices, problem.scaling, problem.weights, problem.y[:1])
         return pseudo_inverse(gram[: indices.size, : indices.size])[1] == indices.size
+
+
+def refit_all(path: PathSolver, points: Points, separated: dict[float, str]) -> Points:
+    """A long series is cut into two runs of about equal work, which threads can share."""
+    problem, sizes = path.problem, np.diff(points.starts).astype(float)
+    # A fit of least norm needs a new factorization, where others update the last one.
+    is_wide = (sizes > problem.max_rank) & problem.spec.family.is_quadratic
+    work = np.cumsum(np.minimum(sizes, problem.n) ** 2 * np.where(is_wide, 3 * problem.n, 300))
+    cut = int(work.searchsorted(work[-1] / 2)) if work[-1] > _WORTH_TWO_RUNS else 0
+
+    def run(indices: range) -> list[Point]:
+        refitter, refits = Refitter(path, problem.for_another_thread(), separated), []
+        for i in indices:
+            problem.design.runtime.advance(0)
+            refits.append(refitter.fit_active(points[i]))
+        return refits
+
+    runs = [each for each in (range(cut), range(cut, len(points))) if each]
+    return Points.of(
+        [each for refits in problem.design.runtime.map(run, runs, 1.0) for each in refits]
+    )

@@ -11,6 +11,7 @@ from .. import plan
 from ..path_solver import PathSolver
 from ..points import Point
 from ..problem import Problem, Sample
+from ..recorder import Recorder
 from .minimum_norm import DEPENDENT, Subspace
 
 
@@ -49,9 +50,11 @@ def _fit_components(
     spec = replace(problem.spec, standardize=False, tol=problem.spec.tol / 10, **free, **whole)  # type: ignore[arg-type]
     design = DenseDesign(np.asfortranarray(components), problem.design.runtime)
     rotated = Problem(design, spec, Sample(problem.weights, 0 * ones, sizes))
-    points = PathSolver(rotated, plan.choose_route(rotated, 1.0)).solve_all(
-        lambdas, counts_progress=False
+    recorder = Recorder(rotated, lambdas.size)
+    PathSolver(rotated, plan.choose_route(rotated, 1.0)).run(
+        lambdas.copy(), lambdas.size, recorder, False
     )
+    points = recorder.points()
     scores = np.zeros((lambdas.size, problem.n_responses * sizes.size))
     scores[points.rows, points.variables] = points.coef
     return scores.reshape(lambdas.size, -1, sizes.size) / sizes, points.intercepts
