@@ -62,6 +62,14 @@ class ElasticNet(Penalty):
         terms[is_free] = 0.0, 0.0, -np.inf, np.inf
         return terms.clip(-1e30, 1e30).astype(np.float32).view(_LANE_TERMS)[:, 0].copy()
 
+    def from_lanes(self, variables: Array, coef: Array) -> Array:
+        """A line search cannot start from beyond a bound, however little."""
+        if not self.is_bounded:
+            return coef
+        lower, upper = self.terms["lower"][variables], self.terms["upper"][variables]
+        slack = 1e-7 * np.abs(coef)
+        return np.where(coef <= lower + slack, lower, np.where(coef >= upper - slack, upper, coef))
+
     def nearest_to_zero(self, variables: Array) -> Array:
         return np.clip(0.0, self.terms["lower"][variables], self.terms["upper"][variables])
 

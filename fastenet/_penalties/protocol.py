@@ -76,6 +76,10 @@ class Penalty(Compiled):
         """What `update_lanes` needs to know of each variable. A free one has no penalty."""
         raise NotImplementedError
 
+    def from_lanes(self, variables: Array, coef: Array) -> Array:
+        """Undo any rounding to float32 that would matter."""
+        return coef
+
     def nearest_to_zero(self, variables: Array) -> Array:
         """Where these variables rest at a large lambda."""
         return np.zeros(variables.size)

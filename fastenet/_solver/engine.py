@@ -12,7 +12,7 @@ from .._runtime.runtime import Runtime
 from .._typing import Array
 from .out_of_core.batches import solve_in_batches
 from .path import Grid, Trace, solve_path
-from .plan import wants_whole_gram
+from .plan import response_bytes, wants_whole_gram
 from .problem import Problem, Sample, Specification
 
 Result = TypeVar("Result")
@@ -41,6 +41,12 @@ class Engine:
         self.runtime.require(
             16.0 * count * design.shape[1], f"The moments of {count:,} samples", "use fewer folds"
         )
+        if isinstance(design, Design):
+            self.runtime.require(
+                response_bytes(design.shape, spec.n_responses),
+                f"Fitting {spec.n_responses:,} classes or responses",
+                "fit fewer",
+            )
         weights = weights / weights.max(axis=1, keepdims=True)
         weights /= weights.sum(axis=1, keepdims=True)
         will_scan = isinstance(design, Design) and not wants_whole_gram(design, spec, grid.depth)

@@ -54,6 +54,10 @@ CROWDED_SWEEPS = 8  # at one lambda: with fewer, the extra passes would cost mor
 LEAST_FORECAST = 8  # lambdas that are left: half a vector's lanes
 LANE_BYTES, LANE_ROW_BYTES = 230, 1400  # in each response, for a column and for a row
 
+# The memory budget.
+RESPONSE_ROW_BYTES, RESPONSE_COLUMN_BYTES = 160, 120  # of working arrays, in each response
+UNCOUNTED_BYTES = 2**25  # of those: so little is no danger, however small the budget
+
 WORTH_HELPERS = 2e5  # entries of X: below this, no loop is long enough to share between threads
 LARGEST_FACTORIZATION = 4000  # rows: a dense one takes seconds, during which Ctrl-C must wait
 RIDGE_ROWS = 10  # rows for each entry of a column: on a sparser X, sweeps beat the n x n system
@@ -71,6 +75,17 @@ class Route(NamedTuple):
 def gram_limit(design: Design) -> int:
     """The most rows of a Gram matrix that the memory budget allows."""
     return math.isqrt(int(design.runtime.memory_budget / GRAM_BYTES))
+
+
+def response_bytes(shape: tuple[int, int], n_responses: int) -> float:
+    """The working arrays of several responses, which unlike those of one can far outgrow X."""
+    size = n_responses * (RESPONSE_ROW_BYTES * shape[0] + RESPONSE_COLUMN_BYTES * shape[1])
+    return size if n_responses > 1 and size > UNCOUNTED_BYTES else 0.0
+
+
+def _spare_bytes(problem: Problem) -> float:
+    taken = response_bytes(problem.design.shape, problem.n_responses)
+    return max(problem.design.runtime.memory_budget - taken, 0.0)
 
 
 def assumed_depth(count: int, last: float) -> float:
@@ -151,7 +166,7 @@ def may_forecast(problem: Problem) -> bool:
         is_supported
         and problem.spec.accelerate
         and problem.spec.l1_ratio > 0
-        and size <= problem.design.runtime.memory_budget / 2
+        and size <= _spare_bytes(problem) / 2
     )
 
 
@@ -216,7 +231,7 @@ def _suits_class_grams(solver: WorkingSetSolver) -> bool:
         return False
     size = GRAM_BYTES * problem.n_responses * problem.p**2
     is_small = problem.p <= min(design.entries_per_column, problem.n / 2)
-    return is_small and size <= design.runtime.memory_budget
+    return is_small and size <= _spare_bytes(problem)
 
 
 def _gram_capacity(solver: WorkingSetSolver) -> int:
@@ -238,7 +253,10 @@ def _gram_capacity(solver: WorkingSetSolver) -> int:
     least = ALWAYS_GRAM
     if _suits_class_grams(solver):
         rows, least = min(rows, EXACT_CLASSES * problem.p), ALWAYS_CLASS_PAIRS
-    return int(min(max(rows, least / shared, 1), gram_limit(problem.design))) * shared
+    return (
+        int(min(max(rows, least / shared, 1), math.sqrt(_spare_bytes(problem) / GRAM_BYTES)))
+        * shared
+    )
 
 
 def _gram_model(solver: WorkingSetSolver) -> GramModel:

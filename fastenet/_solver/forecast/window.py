@@ -81,6 +81,7 @@ class Window:
             intercept = coef[self.is_intercept] + self._mean_predictor(coef)
         active = np.flatnonzero((coef != 0) & ~self.is_intercept)
         variables = self.descent.variables[active]
+        coef[active] = self.problem.penalty.from_lanes(variables, coef[active])
         return Point(
             self.lambdas[own.index],
             variables,
