@@ -135,8 +135,8 @@ class Columns(Compiled):
     ) -> None:
         for k in range(vectors.shape[0]):
             self.totals[k] = sum_of(vectors[k])
-        arguments, work = (self, indices, responses, vectors, out), indices.size * self.entries()
-        in_parallel(self.team, _correlate, arguments, indices.size, work, False)
+        arguments, cost = (self, indices, responses, vectors, out), indices.size * self.entries()
+        in_parallel(self.team, _correlate, arguments, indices.size, cost, False)
 
     @method
     def combine(self, indices: Ints, responses: Ints, coef: Floats, out: Floats2D) -> None:
@@ -152,8 +152,8 @@ class Columns(Compiled):
     def cross(self, indices: Ints, vectors: Floats2D, places: Ints, out: Floats2D) -> None:
         """out[v, places[k]] += z_{indices[k]} . vectors[v]"""
         arguments = self, indices, vectors, places, out
-        work = indices.size * self.entries() * vectors.shape[0] / 3
-        in_parallel(self.team, _cross, arguments, (indices.size + 3) // 4, work, False)
+        cost = indices.size * self.entries() * vectors.shape[0] / 3
+        in_parallel(self.team, _cross, arguments, (indices.size + 3) // 4, cost, False)
 
     @method
     def weighted_gram(

@@ -12,6 +12,7 @@ from .._kernels.moments import dense_moments
 from .._kernels.transpose import transpose
 from .._runtime.runtime import Runtime
 from .._typing import Array
+from .byte_columns import ByteColumns
 from .column_store import ColumnStore, read_only
 from .columns import Columns, Scaling
 from .dense_columns import ABSENT, DenseColumns, standardize
@@ -156,12 +157,11 @@ class DenseDesign(Design):
 
     def columns(self, scaling: Scaling, n_responses: int) -> DenseColumns:
         (n, p), team = self.shape, self.runtime.team
+        kind = ByteColumns if self.X.dtype == np.int8 else DenseColumns
         if self._transposed is not None or self.X.nbytes <= _SMALL_BYTES:
-            return DenseColumns(self._transpose(), np.arange(p), n, scaling, n_responses, team)
+            return kind(self._transpose(), np.arange(p), n, scaling, n_responses, team)
         store = self._store
-        return DenseColumns(
-            store.values, np.full(p, ABSENT), n, scaling, n_responses, team, store.hold
-        )
+        return kind(store.values, np.full(p, ABSENT), n, scaling, n_responses, team, store.hold)
 
     def expect(self, indices: Array) -> None:
         if indices.size == self.shape[1]:

@@ -150,13 +150,26 @@ class DenseColumns(Columns):
         out: Floats2D,
         sums: Floats2D,
     ) -> bool:
-        work = (indices.size - start) * (indices.size + start + 20) * self.entries() / 6
-        workers = self.team.helpers + 1 if work > _WORTH_SHARING else 1
+        return self.tiled_gram(indices, responses, start, curvature, shares, out, sums)
+
+    @method
+    def tiled_gram(
+        self,
+        indices: Ints,
+        responses: Ints,
+        start: int,
+        curvature: Floats2D,
+        shares: Floats2D,
+        out: Floats2D,
+        sums: Floats2D,
+    ) -> bool:
+        cost = (indices.size - start) * (indices.size + start + 20) * self.entries() / 6
+        workers = self.team.helpers + 1 if cost > _WORTH_SHARING else 1
         if indices.size >= self.order.size or PANEL * workers > self.panels.shape[0]:
             self.reserve(indices.size, workers)
         self.sort_by_response(responses, self.totals[:0], 0, indices.size)
         arguments = self, indices, responses, start, (curvature, shares), out, sums, workers
-        in_parallel(self.team, gram_tiles, arguments, workers, work, True)
+        in_parallel(self.team, gram_tiles, arguments, workers, cost, True)
         return True
 
     @in_python
@@ -179,7 +192,7 @@ class DenseColumns(Columns):
     def correlate(self, indices: Ints, responses: Ints, vectors: Floats2D, out: Floats) -> None:
         for first in range(0, indices.size, _SLOTS_AT_ONCE):
             order = self.order[: self.sort_by_response(responses, out[:0], first, _SLOTS_AT_ONCE)]
-            arguments, work = (
+            arguments, cost = (
                 (self, order, indices, responses, vectors, out),
                 order.size * self.entries(),
             )
@@ -188,7 +201,7 @@ class DenseColumns(Columns):
                 correlate_fours,
                 arguments,
                 (order.size + 3) // 4,
-                work,
+                cost,
                 vectors.shape[0] > 1,
             )
 

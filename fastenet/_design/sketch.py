@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit.compiler import kernel
+from .._jit.compiler import kernel, signed
+from .._jit.integer_lanes import SHORTS, add_products, load_shorts, no_products, sum_products
 from .._jit.lanes import prefetch
 from .._jit.objects import Floats, Floats2D, Specialized, inlined_method, method
 from .._kernels.elementary import from_bits, to_bits
@@ -62,7 +63,9 @@ class SketchEstimator(Estimator):
 
     def __init__(self, sketch: Sketch, scaling: Scaling, n_responses: int) -> None:
         (self.codes, self.codings), (self.center, self.inverse_scale) = sketch, scaling
-        self.rounded = aligned_zeros(n_responses, -(-sketch.codes.shape[1] // 32) * 32, np.int16)
+        self.rounded = aligned_zeros(
+            n_responses, -(-sketch.codes.shape[1] // SHORTS) * SHORTS, np.int16
+        )
         self.roundings = np.empty(n_responses, _ROUNDING)
 
     @method
@@ -95,9 +98,12 @@ class SketchEstimator(Estimator):
     @inlined_method
     def estimate(self, j: int, k: int, residual: Array) -> tuple[float, float]:
         x, r, coding, rounding = self.codes[j], self.rounded[k], self.codings[j], self.roundings[k]
-        product = np.int32(0)  # with a sum of 32 bits, the processor multiplies and adds at once
-        for i in range(x.size):
-            product = np.int32(product + np.int32(x[i]) * np.int32(r[i]))
+        sums, whole = no_products(), x.size // SHORTS * SHORTS
+        for i in range(0, whole, SHORTS):
+            sums = add_products(sums, load_shorts(x, i), load_shorts(r, i))
+        product = signed(sum_products(sums))
+        for i in range(whole, x.size):  # the rest, if an int8 X is its own sketch
+            product += x[i] * r[i]
         gradient = product * rounding.step * coding.step
         gradient += (coding.origin - self.center[j]) * rounding.total
         error = coding.error * rounding.norm + coding.norm * rounding.error

@@ -144,8 +144,8 @@ class SoftmaxLoss(RowLoss):
     def intercept_hessian(self, out: Floats2D) -> None:
         """All classes can shift together, so that direction is given a typical curvature."""
         count, trace = out.shape[0], 0.0
-        work = count * self.chances.size / 6
-        in_parallel(self.team, _cross_classes, (self, out), (count + 2) // 3, work, False)
+        cost = count * self.chances.size / 6
+        in_parallel(self.team, _cross_classes, (self, out), (count + 2) // 3, cost, False)
         for k in range(count):
             out[k, k] = self.curvature_sum(k)
             trace += out[k, k]

@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba import extending
+from numba.core import registry
 
 from .cache import enable_cache
 
@@ -20,13 +21,15 @@ unsigned, signed = cast(Callable[[Any], int], np.uint64), cast(Callable[[Any], i
 
 
 # Reassociation lets sums vectorize and, unlike full fastmath, keeps NaN and inf meaningful.
-# Without Numba's runtime, slicing an array in a hot loop costs no atomic reference count.
 _FLAGS: dict[str, Any] = {
     "fastmath": {"reassoc", "contract"},
     "error_model": "numpy",
-    "_nrt": False,
     "no_cfunc_wrapper": True,
 }
+# Without Numba's runtime, slicing an array in a hot loop costs no reference count. The option is
+# private, and everything runs without it.
+if hasattr(registry.cpu_target.options, "_nrt"):
+    _FLAGS["_nrt"] = False
 
 
 # A child that is forked while another thread compiles would wait for Numba's lock for ever.

@@ -81,7 +81,7 @@ def intrinsic(declare: Any) -> Any:
     return extending.intrinsic(declare)
 
 
-def _address(context: Any, builder: Any, kind: Any, values: Any, vector: Any) -> Any:
+def address_of(context: Any, builder: Any, kind: Any, values: Any, vector: Any) -> Any:
     assert kind.layout == "C", "vector loads need contiguous entries"
     array = context.make_array(kind)(context, builder, values[0])
     if context.enable_boundscheck:
@@ -90,7 +90,7 @@ def _address(context: Any, builder: Any, kind: Any, values: Any, vector: Any) ->
     return builder.bitcast(builder.gep(array.data, [values[1]]), vector.as_pointer())
 
 
-def _call(builder: Any, name: str, result: Any, *arguments: Any, **flags: Any) -> Any:
+def call_llvm(builder: Any, name: str, result: Any, *arguments: Any, **flags: Any) -> Any:
     prototype = ir.FunctionType(result, [each.type for each in arguments])
     return builder.call(
         cgutils.get_or_insert_function(builder.module, prototype, name), arguments, **flags
@@ -105,7 +105,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
     stored = ir.VectorType(ir.IntType(16), SINGLES) if is_coded else lanes.vector
 
     def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        vector = builder.load(_address(context, builder, array, values, stored), align=2)
+        vector = builder.load(address_of(context, builder, array, values, stored), align=2)
         return builder.sitofp(vector, lanes.vector) if is_coded else vector
 
     return lanes(array, types.intp), write
@@ -116,7 +116,7 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     lanes = _LANES_OF[array.dtype]
 
     def write(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, array, values, lanes.vector), align=4)
+        builder.store(values[2], address_of(context, builder, array, values, lanes.vector), align=4)
 
     return types.void(array, types.intp, lanes), write
 
@@ -136,7 +136,7 @@ def splat(_: Any, value: Any) -> Any:
 def total(_: Any, lanes: Any) -> Any:
     def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         name, entry = f"llvm.vector.reduce.fadd.{lanes}", lanes.vector.element
-        return _call(builder, name, entry, entry(-0.0), values[0], fastmath=_FLAGS)
+        return call_llvm(builder, name, entry, entry(-0.0), values[0], fastmath=_FLAGS)
 
     return lanes.dtype(lanes), write
 
@@ -158,6 +158,6 @@ def prefetch(_: Any, array: Any, offset: Any) -> Any:
     def write(context: Any, builder: Any, signature: Any, values: Any) -> None:
         data = context.make_array(array)(context, builder, values[0]).data
         address = builder.bitcast(builder.gep(data, [values[1]]), cgutils.voidptr_t)
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT(0), _INT(3), _INT(1))
+        call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT(0), _INT(3), _INT(1))
 
     return types.void(array, types.intp), write

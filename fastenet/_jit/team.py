@@ -21,9 +21,9 @@ from .objects import Compiled, Ints, in_python, inlined_method, method
 # Places in `Team.counters`. Those that several threads change have a cache line each.
 _UNCLAIMED, _LAST_CLAIMED, _DONE, _PRESENT = 8, 9, 24, 40
 _COUNTERS = 56
-_WORK_PER_PIECE = 12_000  # multiplications: a few microseconds
+_COST_PER_PIECE = 12_000  # multiplications: a few microseconds
 _PIECES_PER_THREAD = 8
-#: Divides the work of a loop over data that the caller keeps changing in its own cache.
+#: Divides the cost of a loop over data that the caller keeps changing in its own cache.
 SHARED = 20
 _PATIENCE = 4_000  # looks for work before a helper leaves: a millisecond or two
 _JOB_TYPES = types.int64, types.int64, types.int64
@@ -140,9 +140,9 @@ class Team(Compiled):
         _add(self.counters, _DONE, 1)
 
     @method
-    def share(self, job: int, arguments: int, count: int, work: float, is_coarse: bool) -> None:
+    def share(self, job: int, arguments: int, count: int, cost: float, is_coarse: bool) -> None:
         most = (self.helpers + 1) * (1 if is_coarse else _PIECES_PER_THREAD)
-        pieces, counters = min(min(int(work / _WORK_PER_PIECE), count), most), self.counters
+        pieces, counters = min(min(int(cost / _COST_PER_PIECE), count), most), self.counters
         if pieces < 2 or self.helpers == 0:
             _run(job, arguments, 0, count)
             return
@@ -166,12 +166,12 @@ def in_parallel(
     function: Any,
     arguments: tuple[Any, ...],
     count: int,
-    work: float,
+    cost: float,
     is_coarse: bool,
 ) -> None:
-    """Call function(*arguments, start, stop) over range(count); `work` counts multiplications.
+    """Call function(*arguments, start, stop) over range(count); `cost` counts multiplications.
 
     `is_coarse` asks for just one piece a thread, where each piece has a fixed cost.
     """
     job, packed = _addresses(function, arguments)
-    team.share(job, packed, count, work, is_coarse)
+    team.share(job, packed, count, cost, is_coarse)

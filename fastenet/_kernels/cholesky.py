@@ -157,8 +157,8 @@ class Factor(Compiled):
         upper, slots, sides = self.upper, self.slots, self.sides
         for k in range(count):
             slots[size + k] = entering[k]
-        work = 0.25 * count * size * size / SHARED
-        in_parallel(self.team, _solve_sides, (self, gram, count), (count + 1) // 2, work, True)
+        cost = 0.25 * count * size * size / SHARED
+        in_parallel(self.team, _solve_sides, (self, gram, count), (count + 1) // 2, cost, True)
         for h in range(size):
             target = upper[h][size:]
             for k in range(count):

@@ -3,26 +3,26 @@
 from .._jit.objects import Compiled, in_python, method
 from .runtime import Runtime
 
-_WORK_BETWEEN_BEATS = 2e8  # multiplications: some tens of milliseconds
+_COST_BETWEEN_BEATS = 2e8  # multiplications: some tens of milliseconds
 
 
 class Heartbeat(Compiled):
-    """For one thread. Kernels report their work to `spend`, and count lambdas in `solved`."""
+    """For one thread. Kernels report their cost to `spend`, and count lambdas in `solved`."""
 
-    work: float
+    cost: float
     solved: int
 
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
 
     @method
-    def spend(self, work: float) -> None:
-        self.work += work
-        if self.work > _WORK_BETWEEN_BEATS:
+    def spend(self, cost: float) -> None:
+        self.cost += cost
+        if self.cost > _COST_BETWEEN_BEATS:
             self.beat()
 
     @in_python
     def beat(self) -> None:
         """Running any Python is what lets the interpreter raise KeyboardInterrupt."""
-        solved, self.solved, self.work = self.solved, 0, 0.0
+        solved, self.solved, self.cost = self.solved, 0, 0.0
         self.runtime.advance(solved)

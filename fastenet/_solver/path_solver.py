@@ -36,9 +36,9 @@ class PathSolver(Compiled):
     tol: float
     first_lambda: float
     lam: float  # the last that was solved, or `first_lambda` if that is smaller
-    #: A jump to under this share of lambda is walked in steps of `stride`.
+    #: A jump to under this share of lambda is walked in steps of `walk_step`.
     longest_jump: float
-    stride: float
+    walk_step: float
     applies_rule: bool
     is_screened: bool  # whether any group is outside the working set
     eligible: int  # groups
@@ -56,9 +56,9 @@ class PathSolver(Compiled):
         self.problem, self.route, spec, penalty = problem, route, problem.spec, problem.penalty
         self.solver = solver = plan.make_solver(problem, penalty, route.whole_gram)
         self.work, self.l1_ratio, self.tol = solver.work, spec.l1_ratio, spec.tol
-        self.longest_jump, self.stride, self.evicts_above = (
+        self.longest_jump, self.walk_step, self.evicts_above = (
             route.longest_jump,
-            route.stride,
+            route.walk_step,
             route.evicts_above,
         )
         self.max_rounds, self.enough_groups = (
@@ -215,7 +215,7 @@ class PathSolver(Compiled):
         if self.is_screened:
             self.expect_columns(lam)
         start, distance = self.lam, np.log(lam / self.lam)
-        count = int(min(np.ceil(distance / np.log(self.stride)), self.max_rounds // 2))
+        count = int(min(np.ceil(distance / np.log(self.walk_step)), self.max_rounds // 2))
         for step in range(1, count):
             self.step_to(start * np.exp(distance * step / count))
             self.solver.solve(self.lam, _ROUGH_TOL)
@@ -249,7 +249,7 @@ class PathSolver(Compiled):
     def expect_columns(self, lam: float) -> None:
         """Each fetch reads much of a tall X, so fetch together the groups now above `lam`."""
         self.target_level = lam * self.l1_ratio
-        if self.stride < self.longest_jump:
+        if self.walk_step < self.longest_jump:
             self.fetch_above_target()
 
     @in_python

@@ -36,7 +36,7 @@ LONG_GRID = 10  # given lambdas: a grid this long is assumed to be a deep path
 ALWAYS_GRAM = 600  # slots: the matrix stays in cache
 ALWAYS_CLASS_PAIRS = 300  # slots, where a Gram matrix for each class is the alternative
 GRAM_BYTES = 24  # an entry: the matrix, its factor, and the old ones while they grow
-NEWTON_GRAM = 2  # slots for each entry of a column: Newton's few steps repay a larger matrix
+LARGER_GRAM = 2  # slots for each entry of a column, where Newton steps or float32 repay them
 EXACT_CLASSES = 10  # slots a column: past this, a Gram matrix for each class beats one for all
 LASSO_SLOTS, ELASTIC_NET_SLOTS = 1.25, 2.0  # for each row of X: where a working set usually ends
 MOST_EXPECTED_SLOTS = 2500  # for which room is set aside at once
@@ -68,7 +68,7 @@ class Route(NamedTuple):
     whole_gram: bool
     screens: bool  # False where every column is active anyway
     longest_jump: float
-    stride: float
+    walk_step: float
     evicts_above: int
 
 
@@ -120,7 +120,7 @@ def choose_route(problem: Problem, depth: float) -> Route:
         whole_gram=whole_gram,
         screens=spec.l1_ratio > 0 and spec.screen,
         longest_jump=0.0 if is_direct else LONGEST_JUMP,
-        stride=LONGEST_JUMP ** (TALL_JUMPS if is_tall(problem) else 1),
+        walk_step=LONGEST_JUMP ** (TALL_JUMPS if is_tall(problem) else 1),
         evicts_above=int(max(LEAST_EVICTION, EVICTION_SHARE * design.entries_per_column)),
     )
 
@@ -241,15 +241,12 @@ def _gram_capacity(solver: WorkingSetSolver) -> int:
     if shared > 1 and solver.penalty.is_separable:
         return 0
     rows = problem.design.entries(work.columns[: work.size]) / max(work.size, 1)
-    # Residual updates see only the Hessian's diagonal, which for a coupled loss is far from all.
-    if (
-        solver.loss.couples_rows
-        or solver.loss.held_shares.size
-        or (solver.penalty.is_separable and problem.spec.takes_newton_steps)
-    ):
+    # Residual updates see only the diagonal of a Hessian that couples rows. They are exact for
+    # classes, but slow.
+    if solver.penalty.is_separable or solver.loss.couples_rows or solver.loss.held_shares.size:
         # Sparse classes are the exception, as their Gram matrix is formed from dense vectors.
         is_costly = problem.design.is_sparse and problem.n_responses > 1
-        rows *= 1 if is_costly else NEWTON_GRAM * problem.n_responses
+        rows *= 1 if is_costly else LARGER_GRAM * problem.n_responses
     least = ALWAYS_GRAM
     if _suits_class_grams(solver):
         rows, least = min(rows, EXACT_CLASSES * problem.p), ALWAYS_CLASS_PAIRS
@@ -269,7 +266,7 @@ def _gram_model(solver: WorkingSetSolver) -> GramModel:
         solver.loss,
         solver.columns,
         solver.heartbeat,
-        stride=shared,
+        sharing=shared,
         fits_intercept=problem.solves_intercept,
         expected_rows=min(expected, most_rows),
         most_rows=most_rows,

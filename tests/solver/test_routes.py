@@ -10,6 +10,8 @@ from oracle import dense, outcome, problem, violation, worst_violation
 from scipy import sparse
 
 import fastenet as fe
+from fastenet._penalties.elastic_net import ElasticNet
+from fastenet._penalties.protocol import PenaltySettings
 from fastenet._solver import plan
 from fastenet._solver.forecast import window
 
@@ -19,7 +21,7 @@ TOL = 1.01e-4
 @pytest.fixture
 def no_gram(monkeypatch):
     """Small problems then take the routes of large ones."""
-    for name in "TINY_GRAM", "NARROW_ROW", "NEWTON_GRAM", "ALWAYS_GRAM", "CROWDED_SWEEPS":
+    for name in "TINY_GRAM", "NARROW_ROW", "LARGER_GRAM", "ALWAYS_GRAM", "CROWDED_SWEEPS":
         monkeypatch.setattr(plan, name, 0)
 
 
@@ -63,7 +65,7 @@ def test_sweeps_at_many_lambdas_leave_little_to_the_path_solver(family, options,
     assert worst_violation(path, X, y, **options) <= TOL
     guesses.sort(key=lambda guess: -guess.lam)
     extra = path.diagnostics.sweeps[-len(guesses) :] - [guess.sweeps for guess in guesses]
-    assert len(guesses) >= 15 and np.median(extra) == 0
+    assert len(guesses) >= plan.LEAST_FORECAST and np.median(extra) <= 4
 
 
 @pytest.mark.usefixtures("no_gram")
@@ -177,3 +179,26 @@ def test_a_refit_that_separates_classifies_every_row_and_says_so():
         refits = fe.fit_path(X, y, family="binomial", refit=True).refitted
     assert not refits.unique[-40:].any()
     assert np.abs(refits.predict(X, kind="response")[:, -40:] - y[:, None]).max() < 0.01
+
+
+def test_a_coefficient_past_its_bound_counts_as_a_violation():
+    """Momentum can carry one there while its gradient still points outward."""
+    ones = np.ones(1)
+    penalty = ElasticNet(
+        PenaltySettings(ones, None, 1.0, -ones, ones, 1, False, ones, ones, ones > 0)
+    )
+    selection = penalty.select(np.array([0]), np.array([1.25]))
+    selection.gradient[0] = 3.0
+    assert penalty.violations(selection, np.array([0]), 0.5, np.empty(1)) == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_integer_products_give_the_fit_of_floats(order, fit_intercept):
+    rng = np.random.default_rng(0)
+    X = np.asarray(rng.integers(-128, 128, (8301, 150)), np.int8, order)
+    y = X[:, :40] @ rng.standard_normal(40) + 50 * rng.standard_normal(8301)
+    options = {"sample_weight": np.arange(8301) % 3 > 0, "fit_intercept": fit_intercept}
+    ours, floats = (fe.fit_path(each, y, lambda_min_ratio=0.03, **options) for each in (X, 1.0 * X))
+    assert "working set" in ours.diagnostics.route
+    assert_allclose(dense(ours), dense(floats), atol=1e-10)

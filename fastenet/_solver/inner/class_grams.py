@@ -63,7 +63,7 @@ class ClassGramModel(QuadraticModel):
             Loss(problem.weights, 1),
             problem.columns,
             heartbeat,
-            stride=1,
+            sharing=1,
             fits_intercept=problem.solves_intercept,
             expected_rows=p,
             most_rows=p,

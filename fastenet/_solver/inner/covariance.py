@@ -13,37 +13,37 @@ from .quadratic_model import QuadraticModel
 
 
 class GramModel(QuadraticModel):
-    """The base of both forms below. `gram.stride` responses use each row, and do not interact."""
+    """The base of both forms below. `gram.sharing` responses use each row, and do not interact."""
 
     gram: Gram
 
     def __init__(self, gram: Gram) -> None:
-        super().__init__(gram.work, gram.heartbeat.runtime, gram.stride > 1)
+        super().__init__(gram.work, gram.heartbeat.runtime, gram.sharing > 1)
         self.gram = gram
         # A slot costs a row of the Gram matrix, so admit few beyond the likely entrants.
         self.admission_margin, self.admission_share = 0.11, 0.5
 
     @method
     def submatrix(self, slots: Ints, out: Floats) -> None:
-        stride, responses = self.gram.stride, self.work.responses
+        sharing, responses = self.gram.sharing, self.work.responses
         for i in range(slots.size):
             row, target, own = (
-                self.gram.values[slots[i] // stride],
+                self.gram.values[slots[i] // sharing],
                 out[i * slots.size :],
                 responses[slots[i]],
             )
             for j in range(slots.size):
                 s = slots[j]
-                target[j] = row[s] if stride == 1 else row[s // stride] * (responses[s] == own)
+                target[j] = row[s] if sharing == 1 else row[s // sharing] * (responses[s] == own)
 
     @method
     def rise(self, step: Floats) -> float:
-        stride, total = self.gram.stride, 0.0
+        sharing, total = self.gram.sharing, 0.0
         for s in range(step.size):
             if step[s] != 0.0:
                 row, others, product = (
-                    self.gram.values[s // stride],
-                    step[s % stride :: stride],
+                    self.gram.values[s // sharing],
+                    step[s % sharing :: sharing],
                     0.0,
                 )
                 for r in range(others.size):
@@ -111,8 +111,8 @@ class CovarianceModel(GramModel):
             self.moving[count] = s
             count += step[s] != 0.0
         arguments = self.gram.values, self.moving[:count], step, self.work.gradient[: step.size]
-        pieces, work = (step.size + 7) // 8, count * step.size / 4
-        in_parallel(self.gram.columns.team, _subtract_rows, arguments, pieces, work, True)
+        pieces, cost = (step.size + 7) // 8, count * step.size / 4
+        in_parallel(self.gram.columns.team, _subtract_rows, arguments, pieces, cost, True)
 
     @method
     def extrapolate(self, momentum: float) -> None:
@@ -145,8 +145,8 @@ class SharedCovarianceModel(GramModel):
 
     def __init__(self, gram: Gram) -> None:
         super().__init__(gram)
-        self.gradients, self.previous = np.empty((2, gram.stride, gram.most_rows))
-        self.row_of = np.arange(gram.most_rows).repeat(gram.stride)
+        self.gradients, self.previous = np.empty((2, gram.sharing, gram.most_rows))
+        self.row_of = np.arange(gram.most_rows).repeat(gram.sharing)
 
     @method
     def begin(self) -> None:
@@ -176,5 +176,5 @@ class SharedCovarianceModel(GramModel):
 
     @method
     def extrapolate(self, momentum: float) -> None:
-        for k in range(self.gram.stride):
+        for k in range(self.gram.sharing):
             extrapolate(self.gradients[k][: self.gram.size], self.previous[k], momentum)

@@ -20,9 +20,9 @@ _LEAST_BATCH, _MOST_BATCH = 12, 96  # new rows that share one read of the column
 
 
 class Gram(Compiled):
-    """Row r of `values` stands for slot r * stride. Its first `size` rows are up to date.
+    """Row r of `values` stands for slot r * sharing. Its first `size` rows are up to date.
 
-    Where the responses all have one Hessian, `stride` is their number, and there is a row a column.
+    Where all responses have one Hessian, `sharing` is their number, and there is a row a column.
 
     With `fits_intercept`, the intercept is minimized out: `coupling[r]` is the row's Hessian
     entries with the intercepts, whitened by `intercepts`. Its products are taken off `values`.
@@ -32,7 +32,7 @@ class Gram(Compiled):
     loss: Loss
     columns: Columns
     heartbeat: Heartbeat
-    stride: int
+    sharing: int
     size: int
     version: int  # goes up whenever existing rows change
     values: Replaceable[Floats2D]
@@ -55,13 +55,13 @@ class Gram(Compiled):
         columns: Columns,
         heartbeat: Heartbeat,
         *,
-        stride: int,
+        sharing: int,
         fits_intercept: bool,
         expected_rows: int,
         most_rows: int,
     ) -> None:
         self.work, self.loss, self.columns, self.heartbeat = work, loss, columns, heartbeat
-        self.stride, self.fits_intercept = stride, fits_intercept
+        self.sharing, self.fits_intercept = sharing, fits_intercept
         self.expected_rows, self.most_rows = expected_rows, most_rows
         count = len(loss.residual)
         self.intercepts = InterceptSystem(count if fits_intercept else 0)
@@ -73,7 +73,7 @@ class Gram(Compiled):
 
     def adopt(self, values: Array) -> None:
         """Take the matrix of the whole working set ready-made, from `Design.gram`."""
-        self.values, self.size = values, self.work.size // self.stride
+        self.values, self.size = values, self.work.size // self.sharing
 
     @in_python
     def grow(self, needed: int) -> None:
@@ -98,7 +98,7 @@ class Gram(Compiled):
     @method
     def extend(self) -> None:
         """Add the rows of the slots that have none."""
-        total = self.work.size // self.stride
+        total = self.work.size // self.sharing
         if total > self.values.shape[0]:
             self.grow(total)
         start, work = self.size, self.work
@@ -106,8 +106,8 @@ class Gram(Compiled):
             return
         for r in range(total):
             self.indices[r], self.responses[r] = (
-                work.columns[r * self.stride],
-                work.responses[r * self.stride],
+                work.columns[r * self.sharing],
+                work.responses[r * self.sharing],
             )
         for r in range(start, total):
             fill(self.values[r][:total], 0.0)
@@ -128,7 +128,7 @@ class Gram(Compiled):
     def add_rows_directly(self, start: int, stop: int) -> bool:
         """Offer the storage a plain weighted Gram matrix. Returns whether it had a way."""
         loss = self.loss
-        curvature = loss.held_curvature[: loss.residual.shape[0] // self.stride]
+        curvature = loss.held_curvature[: loss.residual.shape[0] // self.sharing]
         return not loss.couples_rows and self.columns.weighted_gram(
             self.indices[:stop],
             self.responses[:stop],
@@ -150,7 +150,7 @@ class Gram(Compiled):
             last = min(first + batch, stop)
             vectors, curved = self.vectors[: last - first], self.curved[: last - first]
             self.columns.expand(self.indices[first:last], vectors)
-            for k in range(self.loss.residual.shape[0] // self.stride):
+            for k in range(self.loss.residual.shape[0] // self.sharing):
                 self.loss.curve(vectors, self.responses[first:last], k, curved)
                 found = 0
                 for r in range(last):
@@ -209,9 +209,9 @@ class Gram(Compiled):
     def renumber(self) -> None:
         """Move the rows and columns of the kept slots to the top left corner."""
         work, values, kept, count = self.work, self.values, self.places, 0
-        for s in range(0, work.size, self.stride):
-            if work.kept_slots[s] < self.size * self.stride:
-                kept[count] = work.kept_slots[s] // self.stride
+        for s in range(0, work.size, self.sharing):
+            if work.kept_slots[s] < self.size * self.sharing:
+                kept[count] = work.kept_slots[s] // self.sharing
                 count += 1
         for r in range(count):
             source, target = values[kept[r]], values[r]

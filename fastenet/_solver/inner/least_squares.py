@@ -92,7 +92,7 @@ class WholeGramLeastSquares(LeastSquares):
         work, model = self.work, self.model
         assert isinstance(model, GramModel)
         work.add(np.flatnonzero(penalty.eligible))
-        columns = work.columns[: work.size : model.gram.stride]
+        columns = work.columns[: work.size : model.gram.sharing]
         is_ascending = bool((columns[1:] > columns[:-1]).all())
         ascending, count = columns.copy() if is_ascending else np.sort(columns), columns.size
         values = problem.design.gram(ascending, problem.scaling, problem.weights, problem.y)

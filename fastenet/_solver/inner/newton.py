@@ -34,11 +34,11 @@ class NewtonSteps(Acceleration):
     heartbeat: Heartbeat
     is_exact: bool
     built_at: float  # the lambda whose ridge term the factor holds
-    # By position in the factor. `response` is the Hessian times `direction`.
+    # By position in the factor. `curved` is the Hessian times `direction`.
     pull: Floats
     point: Floats
     direction: Floats
-    response: Floats
+    curved: Floats
     limit: Floats
     # By slot.
     new: Floats
@@ -65,7 +65,7 @@ class NewtonSteps(Acceleration):
         self.model, self.gram, self.factor, self.face = model, model.gram, factor, face
         self.heartbeat, self.is_exact, self.measures_violation = heartbeat, is_exact, True
         vectors = aligned_zeros(8, factor.length)
-        self.pull, self.point, self.direction, self.response, self.limit = vectors[:5]
+        self.pull, self.point, self.direction, self.curved, self.limit = vectors[:5]
         self.new, self.change, self.violations = vectors[5:]
         self.listed = np.empty(factor.length, np.int64)
 
@@ -166,27 +166,27 @@ class NewtonSteps(Acceleration):
         Such a slot leaves the factor, with its value in `new`. Returns whether any did.
         """
         factor, face, pull, point = self.factor, self.face, self.pull, self.point
-        size, slots, direction, response, limit = (
+        size, slots, direction, curved, limit = (
             factor.size,
             factor.slots,
             self.direction,
-            self.response,
+            self.curved,
             self.limit,
         )
-        copy(pull[:size], response)
-        factor.solve(response, direction, 1e-11 * self.work.penalty.gradient_scale)
+        copy(pull[:size], curved)
+        factor.solve(curved, direction, 1e-11 * self.work.penalty.gradient_scale)
         self.newton_steps += 1
         self.heartbeat.spend(4.0 * size * size)
         for i in range(size):
             s = unsigned(max(slots[i], 0))  # a hole has no pull and no direction
-            response[i] = pull[i] + (face.curvature[s] - factor.extra[i]) * direction[i]
+            curved[i] = pull[i] + (face.curvature[s] - factor.extra[i]) * direction[i]
             limit[i] = face.upper[s] if direction[i] > 0.0 else face.lower[s]
         remaining, is_bent = 2.0, False
         while True:
             descent = curvature = 0.0
             for i in range(size):
                 descent += pull[i] * direction[i]
-                curvature += response[i] * direction[i]
+                curvature += curved[i] * direction[i]
             if not descent > 0.0:
                 return is_bent
             length, stopped = (
@@ -198,15 +198,15 @@ class NewtonSteps(Acceleration):
                     length, stopped = abs((limit[i] - point[i]) / direction[i]), i
             for i in range(size):
                 point[i] += length * direction[i]
-                pull[i] -= length * response[i]
+                pull[i] -= length * curved[i]
             if stopped < 0:
                 return is_bent
             row, lost = self.gram.values[slots[stopped]], direction[stopped]
             self.new[slots[stopped]] = limit[stopped]
             factor.remove(stopped)
             for i in range(size):
-                response[i] -= lost * row[unsigned(max(slots[i], 0))] * (slots[i] != HOLE)
-            direction[stopped] = pull[stopped] = response[stopped] = 0.0
+                curved[i] -= lost * row[unsigned(max(slots[i], 0))] * (slots[i] != HOLE)
+            direction[stopped] = pull[stopped] = curved[stopped] = 0.0
             remaining, is_bent = remaining - length, True
 
     @method
@@ -317,8 +317,8 @@ class NewtonSteps(Acceleration):
             pivots[held] ** 2 < 1e-9 * self.gram.values.diagonal()[: is_wanted.size][is_wanted]
         ).any():
             return None
-        self.response[held], step = pull[is_wanted], np.zeros(is_wanted.size)
-        self.factor.solve(self.response, self.direction, 0.0)
+        self.curved[held], step = pull[is_wanted], np.zeros(is_wanted.size)
+        self.factor.solve(self.curved, self.direction, 0.0)
         step[is_wanted] = self.direction[held]
         return step
 

@@ -17,7 +17,7 @@ from .solver import WorkingSetSolver
 
 _MOST_STEPS = 5000
 _PATIENCE = 100  # steps without a gain, after which `tol` is taken to be out of reach
-_MOST_ROUGH_STEPS = 12  # at one lambda, after which an exact Hessian is asked for
+_MOST_ROUGH_STEPS = 25  # at one lambda, after which an exact Hessian is asked for
 _MOST_HALVINGS = 200
 _SLOW = 0.4  # a step that leaves this share of the violation calls for a new Hessian
 _LINEAR_SHIFT = 1e-6  # an intercept step this small has no second-order effect that float64 shows

@@ -105,8 +105,8 @@ class GradientBounds(OutsideGroups):
     @method
     def scan(self, residual: Floats2D, level: float, near_level: float) -> float:
         self.compare(residual)
-        pages, work = self.page_counts.size, self.estimator.prepare(residual) * self.error.size / 3
-        in_parallel(self.columns.team, _scan_pages, (self, level, near_level), pages, work, False)
+        pages, cost = self.page_counts.size, self.estimator.prepare(residual) * self.error.size / 3
+        in_parallel(self.columns.team, _scan_pages, (self, level, near_level), pages, cost, False)
         count, least_top = 0, 0.0
         for page in range(pages):
             for i in range(self.page_counts[page]):

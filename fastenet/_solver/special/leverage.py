@@ -153,7 +153,7 @@ def _trace_of_hat(problem: Problem, point: Point) -> float:
     work.add(free.variables)
     loss.evaluate(problem.eta(point))
     loss.hold_hessian()
-    sizes = {"stride": 1, "expected_rows": size, "most_rows": size}
+    sizes = {"sharing": 1, "expected_rows": size, "most_rows": size}
     gram = Gram(
         work,
         loss,

@@ -218,8 +218,8 @@ def refit_all(path: PathSolver, points: Points, separated: dict[float, str]) -> 
     problem, sizes = path.problem, np.diff(points.starts).astype(float)
     # A fit of least norm needs a new factorization, where others update the last one.
     is_wide = (sizes > problem.max_rank) & problem.spec.family.is_quadratic
-    work = np.cumsum(np.minimum(sizes, problem.n) ** 2 * np.where(is_wide, 3 * problem.n, 300))
-    cut = int(work.searchsorted(work[-1] / 2)) if work[-1] > _WORTH_TWO_RUNS else 0
+    cost = np.cumsum(np.minimum(sizes, problem.n) ** 2 * np.where(is_wide, 3 * problem.n, 300))
+    cut = int(cost.searchsorted(cost[-1] / 2)) if cost[-1] > _WORTH_TWO_RUNS else 0
 
     def run(indices: range) -> list[Point]:
         refitter, refits = Refitter(path, problem.for_another_thread(), separated), []
