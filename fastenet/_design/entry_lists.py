@@ -16,7 +16,8 @@ class EntryLists(NamedTuple):
     """List c is column `columns[c]` of X, or a column of ones for the INTERCEPT.
 
     It holds z + `means[c]`, times the roots of the row weights, in `values` from `starts[c]` on.
-    `places` are their rows times SINGLES. Lengths are even, and ascend so that branches predict.
+    `places` are their rows times SINGLES. Lengths are even. They ascend, as a processor runs
+    loops of one length faster than loops of many.
     `peaks[c]` is its largest absolute entry, without the weights.
     """
 

@@ -21,7 +21,7 @@ from .columns import Columns, Scaling
 
 _ENTRY = np.dtype([("place", np.int64), ("value", float)])
 _BAND_ROWS = 16384
-_LEAST_RUN = 200  # entries of a column in a band, which repay the search for its ends
+_LEAST_IN_BAND = 200  # entries of a column in a band, which repay the search for its ends
 _MOST_GRAM_BANDS = 4
 _SORTING_COST = 8.0  # of putting an entry in its row, in products
 
@@ -116,7 +116,7 @@ class SparseColumns(Columns):
         entries = 0
         for j in indices:
             entries += signed(self.stop[j] - self.start[j])
-        return max(min(n // _BAND_ROWS, entries // (_LEAST_RUN * indices.size + 1)), 1)
+        return max(min(n // _BAND_ROWS, entries // (_LEAST_IN_BAND * indices.size + 1)), 1)
 
     @method
     def combine(self, indices: Ints, responses: Ints, coef: Floats, out: Floats2D) -> None:

@@ -28,6 +28,9 @@ class Loss(Compiled):
     The defaults here are for a Hessian in eta in which rows do not interact.
     """
 
+    #: Whether it calls a user's code, which may expect just these rows, on this thread.
+    calls_python = False
+
     weights: Floats
     #: `evaluate` fills these: minus the gradient in eta, and the Hessian's diagonal or a bound.
     residual: Floats2D

@@ -11,6 +11,8 @@ from .loss import Loss
 
 
 class PythonLoss(Loss):
+    calls_python = True
+
     eta: Floats2D
     value: float
 

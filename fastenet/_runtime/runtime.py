@@ -9,7 +9,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
 import numba
@@ -139,13 +139,17 @@ class Runtime:
             finally:
                 ready.put([])
 
+        def consume() -> Iterator[Item]:
+            yield from itertools.chain.from_iterable(iter(ready.get, []))
+            producer.result()  # an error counts only if its item was wanted
+
         with self._threads_taken():
             producer = self._pool.submit(produce)
             try:
-                yield itertools.chain.from_iterable(iter(ready.get, []))
+                yield consume()
             finally:
                 is_wanted = False
-            producer.result()
+                wait([producer])
 
     def require(self, size: float, purpose: str, remedy: str) -> None:
         if size > self.memory_budget:

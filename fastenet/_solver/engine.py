@@ -43,9 +43,9 @@ class Engine:
         )
         if isinstance(design, Design):
             self.runtime.require(
-                response_bytes(design.shape, spec.n_responses),
+                response_bytes(design.shape, spec),
                 f"Fitting {spec.n_responses:,} classes or responses",
-                "fit fewer",
+                "fit fewer of them",
             )
         weights = weights / weights.max(axis=1, keepdims=True)
         weights /= weights.sum(axis=1, keepdims=True)

@@ -19,6 +19,7 @@ _ROUGH_TOL = 0.02  # at the lambdas that are only passed through
 _EVICTION_PERIOD = 4  # lambdas
 _IDLE_SCORE = 0.95  # of the level: a resting group below this may leave the working set
 _LEAST_EVICTED = 0.1  # of the working set; fewer do not repay moving the Gram matrix
+_ONLY_ACTIVE = 1e30  # a slack that only the infinite score of an active group passes
 _NO_LIMIT = 2**62
 
 
@@ -171,7 +172,7 @@ class PathSolver(Compiled):
         self.step_to(lam)
         if self.has_guess:
             self.take_guess()
-            rule.rescue_inside(level, 1e30)  # only those that it made active
+            rule.rescue_inside(level, _ONLY_ACTIVE)
             rule.list_candidates()
         while True:
             inside = solver.solve(lam, self.tol)

@@ -38,6 +38,7 @@ ALWAYS_CLASS_PAIRS = 300  # slots, where a Gram matrix for each class is the alt
 GRAM_BYTES = 24  # an entry: the matrix, its factor, and the old ones while they grow
 LARGER_GRAM = 2  # slots for each entry of a column, where Newton steps or float32 repay them
 EXACT_CLASSES = 10  # slots a column: past this, a Gram matrix for each class beats one for all
+FAR_FROM_ZERO = 10.0  # deviations, for the mean of a column that is not centred
 LASSO_SLOTS, ELASTIC_NET_SLOTS = 1.25, 2.0  # for each row of X: where a working set usually ends
 MOST_EXPECTED_SLOTS = 2500  # for which room is set aside at once
 
@@ -56,7 +57,7 @@ LANE_BYTES, LANE_ROW_BYTES = 230, 1400  # in each response, for a column and for
 
 # The memory budget.
 RESPONSE_ROW_BYTES, RESPONSE_COLUMN_BYTES = 160, 120  # of working arrays, in each response
-UNCOUNTED_BYTES = 2**25  # of those: so little is no danger, however small the budget
+UNCOUNTED_BYTES = 2**25  # up to this size, those arrays are allowed under any budget
 
 WORTH_HELPERS = 2e5  # entries of X: below this, no loop is long enough to share between threads
 LARGEST_FACTORIZATION = 4000  # rows: a dense one takes seconds, during which Ctrl-C must wait
@@ -77,14 +78,15 @@ def gram_limit(design: Design) -> int:
     return math.isqrt(int(design.runtime.memory_budget / GRAM_BYTES))
 
 
-def response_bytes(shape: tuple[int, int], n_responses: int) -> float:
+def response_bytes(shape: tuple[int, int], spec: Specification) -> float:
     """The working arrays of several responses, which unlike those of one can far outgrow X."""
-    size = n_responses * (RESPONSE_ROW_BYTES * shape[0] + RESPONSE_COLUMN_BYTES * shape[1])
-    return size if n_responses > 1 and size > UNCOUNTED_BYTES else 0.0
+    row_bytes = RESPONSE_ROW_BYTES / (2 if spec.family.is_quadratic else 1)
+    size = spec.n_responses * (row_bytes * shape[0] + RESPONSE_COLUMN_BYTES * shape[1])
+    return size if spec.n_responses > 1 and size > UNCOUNTED_BYTES else 0.0
 
 
 def _spare_bytes(problem: Problem) -> float:
-    taken = response_bytes(problem.design.shape, problem.n_responses)
+    taken = response_bytes(problem.design.shape, problem.spec)
     return max(problem.design.runtime.memory_budget - taken, 0.0)
 
 
@@ -173,7 +175,7 @@ def may_forecast(problem: Problem) -> bool:
 def wants_forecast(solver: WorkingSetSolver, last: Point, lambdas: Array) -> bool:
     """Whether they will pay for these next lambdas, as sweeps have become long and many."""
     problem, work = solver.problem, solver.work
-    if lambdas.size < LEAST_FORECAST or last.sweeps < CROWDED_SWEEPS:
+    if lambdas.size < LEAST_FORECAST or last.sweeps < CROWDED_SWEEPS or solver.loss.calls_python:
         return False
     is_long = (
         problem.design.entries(work.columns[: work.size]) >= 3 * problem.n * problem.n_responses
@@ -234,6 +236,14 @@ def _suits_class_grams(solver: WorkingSetSolver) -> bool:
     return is_small and size <= _spare_bytes(problem)
 
 
+def _is_all_but_collinear(problem: Problem) -> bool:
+    """Without an intercept, columns far from zero are. Neither sweeps nor rounding suit them."""
+    if problem.is_centred or not problem.spec.takes_newton_steps:
+        return False
+    is_far = (np.abs(problem.mean) > FAR_FROM_ZERO * problem.deviation) & problem.usable
+    return bool(is_far.sum() > 1)
+
+
 def _gram_capacity(solver: WorkingSetSolver) -> int:
     """The most slots for which a Gram matrix pays, judged by the columns so far."""
     problem, work, shared = solver.problem, solver.work, _shared_responses(solver)
@@ -247,7 +257,7 @@ def _gram_capacity(solver: WorkingSetSolver) -> int:
         # Sparse classes are the exception, as their Gram matrix is formed from dense vectors.
         is_costly = problem.design.is_sparse and problem.n_responses > 1
         rows *= 1 if is_costly else LARGER_GRAM * problem.n_responses
-    least = ALWAYS_GRAM
+    least = math.inf if _is_all_but_collinear(problem) else ALWAYS_GRAM
     if _suits_class_grams(solver):
         rows, least = min(rows, EXACT_CLASSES * problem.p), ALWAYS_CLASS_PAIRS
     return (
@@ -286,7 +296,9 @@ def _residual_model(solver: WorkingSetSolver) -> tuple[ResidualModel, int]:
         if problem.spec.family.joins_responses and not solver.penalty.is_separable
         else 1
     )
-    reader = problem.design.sweep_reader(solver.columns, problem.weights, work.size // shared)
+    # Asking for room for more than all columns gets the exact ones.
+    count = problem.p + 1 if _is_all_but_collinear(problem) else work.size // shared
+    reader = problem.design.sweep_reader(solver.columns, problem.weights, count)
     model = (CoupledModel if solver.loss.held_shares.size else ResidualModel)(
         work,
         solver.loss,

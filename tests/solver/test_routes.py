@@ -143,10 +143,45 @@ def test_a_large_grouped_factor_keeps_the_budget(family):
 
 
 @pytest.mark.parametrize("family", ["gaussian", "binomial", "multigaussian"])
-def test_a_group_too_large_for_an_eigensystem(family):
+@pytest.mark.parametrize("budget", [2**20, 2**32])
+def test_large_groups_with_and_without_room_for_their_eigenvectors(family, budget):
     X, y = problem(50, 900, family)
     options = {"family": family, "groups": np.arange(900) // 300, "n_lambdas": 6}
-    assert worst_violation(fe.fit_path(X, y, **options), X, y, **options) <= TOL
+    path = fe.fit_path(X, y, memory_budget=budget, **options)
+    assert worst_violation(path, X, y, **options) <= TOL
+
+
+@pytest.mark.parametrize("shift", [0, 2000])
+def test_large_groups_that_are_badly_conditioned(shift):
+    """By one column's scale, or by a large mean and no intercept."""
+    X, y = problem(300, 780)
+    X += shift
+    X[:, ::260] *= 1 if shift else 100
+    options = {"groups": np.arange(780) // 260, "standardize": False, "fit_intercept": not shift}
+    path = fe.fit_path(X, y, n_lambdas=4, lambda_min_ratio=1e-4, **options)
+    assert path.n_active[-1] >= 260 and path.diagnostics.sweeps.max() < 3000
+    assert worst_violation(path, X, y, **options) <= TOL
+
+
+@pytest.mark.usefixtures("no_gram")
+def test_a_python_family_sees_only_its_own_rows():
+    class Scaled(fe.families.Family):
+        scale = np.linspace(1, 2, 120)
+
+        def loss(self, y, eta):
+            return self.scale * (y - eta) ** 2 / 2
+
+        def gradient(self, y, eta):
+            return self.scale * (eta - y)
+
+        def curvature(self, y, eta):
+            return self.scale + 0 * eta
+
+    X, y = crowded("gaussian")
+    X, options = sparse.csc_array(X), {"standardize": False, "l1_ratio": 0.5, "tol": 1e-8}
+    own = fe.fit_path(X, y, family=Scaled(), lambda_min_ratio=0.003, n_lambdas=40, **options)
+    same = fe.fit_path(X, y, sample_weight=Scaled.scale, lambdas=own.lambdas / 1.5, **options)
+    assert_allclose(own.predict(X), same.predict(X), atol=1e-5)
 
 
 @pytest.mark.parametrize("family", ["poisson", "multinomial"])

@@ -1,4 +1,4 @@
-"""Coordinate descent with momentum at SINGLES lambdas, which share each read of a sparse entry."""
+"""Coordinate descent with momentum at sixteen lambdas, which share each read of a sparse entry."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ from ..._penalties.protocol import Penalty
 from ..._typing import Array
 from .lane_models import LaneModel, lane_table
 
-_RUN = 16  # neighbours that stay together in a random order, so that memory is read in streams
+_BLOCK = 16  # neighbours that stay together in a random order, so that memory is read in streams
 _ROUNDING = 2.5e-7  # a relative step that float32 cannot resolve
 _TRUST = 0.7  # in any predictor: farther Newton steps on a rare column can swing to and fro
 _ZERO = np.float32(0.0)
@@ -43,7 +43,7 @@ class LaneDescent(Compiled):
     moving: Ints
     is_moving: Flags
     count: int
-    runs: Ints  # scratch
+    blocks: Ints  # scratch
     random_state: int
     # By lane. `agreement` is negative if the last sweep pushed against momentum.
     lambdas: Specialized[Array]
@@ -65,7 +65,10 @@ class LaneDescent(Compiled):
         weight[weight == 0] = weight.min(where=weight > 0, initial=1.0)
         self.inverse_thresholds = (1 / (l1_ratio * weight)).clip(max=1e20).astype(np.float32)
         self.coef, self.previous = lane_table(variables.size), lane_table(variables.size)
-        self.moving, self.runs = np.arange(variables.size), np.arange(variables.size // _RUN + 1)
+        self.moving, self.blocks = (
+            np.arange(variables.size),
+            np.arange(variables.size // _BLOCK + 1),
+        )
         self.count = variables.size
         self.lambdas, self.ages, self.violations, self.agreement = (lane_table(1) for _ in range(4))
         self.anchors = lane_table(variables.size)
@@ -120,20 +123,20 @@ class LaneDescent(Compiled):
             value = load(model.working, i)
             store(model.working, i, value + momentum * (value - load(model.previous, i)))
             store(model.previous, i, value)
-        runs = self.runs[: (self.count + _RUN - 1) // _RUN]
-        for i in range(runs.size):
-            runs[i] = i * _RUN
+        blocks = self.blocks[: (self.count + _BLOCK - 1) // _BLOCK]
+        for i in range(blocks.size):
+            blocks[i] = i * _BLOCK
         self.random_state, worst, agreement = (
-            shuffle(runs, self.random_state),
+            shuffle(blocks, self.random_state),
             splat(_ZERO),
             splat(_ZERO),
         )
         state = self.random_state
-        for start in runs:
-            # Two like columns in a fixed order make momentum unstable, so permute each run too.
+        for start in blocks:
+            # Two like columns in a fixed order make momentum unstable, so permute each block too.
             state = state * 1103515245 + 12345
-            mask = (state >> 24) % _RUN
-            for i in range(_RUN):
+            mask = (state >> 24) % _BLOCK
+            for i in range(_BLOCK):
                 turn = unsigned(start + (i ^ mask))
                 if turn >= unsigned(self.count):
                     continue

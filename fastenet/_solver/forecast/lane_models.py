@@ -1,4 +1,4 @@
-"""Quadratic models of the loss at SINGLES points, one in each lane of a float32 vector.
+"""Quadratic models of the loss at sixteen points, one in each lane of a float32 vector.
 
 Each table has a vector for each response and row. Like the columns, its entries are multiplied by
 the root of the row's weight. Moving a coefficient takes a multiple of its column off `working`.

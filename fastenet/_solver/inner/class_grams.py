@@ -171,4 +171,4 @@ class ClassGramModel(QuadraticModel):
 
     @method
     def renumber(self) -> None:
-        """Nothing here goes by slot."""
+        """Its arrays are indexed by variable, so a change of slots does not touch them."""

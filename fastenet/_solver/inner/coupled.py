@@ -1,4 +1,4 @@
-"""Residual updates for classes, under their exact Hessian and at a cost that is linear in them."""
+"""Residual updates for classes, under their exact Hessian. A move costs the same for any number."""
 
 import numpy as np
 
@@ -42,7 +42,7 @@ class CoupledModel(ResidualModel):
 
     @method
     def read_weights(self) -> None:
-        """`weights` becomes the diagonal of the Hessian as the sweeps have it."""
+        """`weights` becomes the Hessian's diagonal, with the damping that `coupling` adds."""
         loss, heaviest, damping = self.loss, 1e-300, 1.0 - self.coupling
         for weight in loss.weights:
             heaviest = max(heaviest, weight)

@@ -19,7 +19,8 @@ from ..._typing import Array
 from .working_set import WorkingSet
 
 _UNKNOWN = -1
-_LARGEST_EXACT_GROUP = 256  # slots: beyond this, an eigensystem costs more than the sweeps it saves
+_SMALL_GROUP = 256  # slots: up to here an eigensystem is cheap
+_ROUND_ENOUGH = 6.0  # see `bound_curvature`: up to here, as for a factor, it would save few sweeps
 _SPECTRA_SHARE = 0.25  # of the memory budget
 _POWER_STEPS, _POWER_MARGIN = 12, 1.1
 
@@ -144,18 +145,17 @@ class QuadraticModel(Compiled):
     def uniform_curvature(self, group: int, first: int, size: int) -> float:
         """A multiple of the identity that can stand for the group's Hessian, or else 0.
 
-        That is so if it is exact, or if the group is too large for an `eigensystem`.
+        That is so if it is exact, or nearly so in a large group, or if `eigensystem` has no room.
         """
         columns = self.work.columns
         if size == 1 or (self.has_equal_responses and columns[first] == columns[first + size - 1]):
             return max(self.curvature_of(first), 1e-300)
         if self.spectrum_start[group] == _UNKNOWN:
             # Growing the spectra holds them three times over.
-            needed = 3 * self.spectra_size + size * (5 * size + 50)
-            if size <= _LARGEST_EXACT_GROUP and needed <= self.spectra_room:
+            has_room = 3 * self.spectra_size + size * (5 * size + 50) <= self.spectra_room
+            is_small = size <= _SMALL_GROUP and has_room
+            if is_small or (self.bound_curvature(group, first, size) > _ROUND_ENOUGH and has_room):
                 self.decompose(group, first, size)
-            else:
-                self.bound_curvature(group, first, size)
         return self.curvature_bounds[group]
 
     @inlined_method
@@ -165,16 +165,20 @@ class QuadraticModel(Compiled):
         return spectrum, spectrum[size:]
 
     @method
-    def bound_curvature(self, group: int, first: int, size: int) -> None:
-        """Find the top eigenvalue by the power method, on trial moves that are taken back."""
+    def bound_curvature(self, group: int, first: int, size: int) -> float:
+        """Find the top eigenvalue by the power method, on trial moves that are taken back.
+
+        Returns its ratio to the least curvature of a slot.
+        """
         before, trial, after = self.trials[0][:size], self.trials[1][:size], self.trials[2][:size]
         self.gradients_of(first, before)
-        pull, curvature = 1e-150, 1e-150
+        pull, curvature, least = 1e-150, 1e-150, np.inf
         for i in range(size):
-            after[i] = np.sin(1.0 + i * i)
+            after[i], own = np.sin(1.0 + i * i), self.curvature_of(first + i)
+            least = min(least, own) if own > 0.0 else least
             pull, curvature = (
                 max(pull, abs(before[i])),
-                max(curvature, self.curvature_of(first + i)),
+                max(curvature, own),
             )
         length = pull / curvature  # of a usual step, which rounding will not swamp
         for turn in range(_POWER_STEPS + 1):
@@ -191,6 +195,7 @@ class QuadraticModel(Compiled):
                 after[i], trial[i] = (before[i] - after[i]) / length, -trial[i]
             self.move_all(first, trial)
         self.spectrum_start[group], self.curvature_bounds[group] = 0, _POWER_MARGIN * curvature
+        return curvature / least
 
     @method
     def decompose(self, group: int, first: int, size: int) -> None:
@@ -203,9 +208,9 @@ class QuadraticModel(Compiled):
         self.submatrix(self.slot_scratch[:size], matrix)
         scratch, indices = self.spectrum_scratch, self.spectrum_indices
         dsyevd((size, matrix, size, values, scratch, scratch.size, indices, indices.size))
-        # Raising the null eigenvalues of collinear columns only shortens a step.
+        # Raising the eigenvalues that are lost in rounding only shortens a step.
         for i in range(size):
-            values[i] = max(values[i], 1e-10 * values[size - 1] + 1e-300)
+            values[i] = max(values[i], (1e-10 + 0.1 * self.precision) * values[size - 1] + 1e-300)
         self.spectrum_start[group], self.curvature_bounds[group], self.spectra_size = (
             start,
             0.0,

@@ -17,7 +17,8 @@ _ROUGH_TOL = 0.02  # enough to show separation
 _TIGHT_TOL = 1e-8
 _SEPARATED = 1e-5  # of the null deviance: what a fit leaves that has separated all outcomes
 _MOST_SCALING = 20.0
-_WORTH_TWO_RUNS = 1e8  # multiplications
+_UPDATE_COST = 300  # of a fit that updates the last, for each entry of its Gram matrix
+_WORTH_TWO_HALVES = 1e8  # multiplications
 _NEAR_ZERO = 1e-4  # of the first lambda
 
 
@@ -154,7 +155,8 @@ class Refitter:
             before, (loss, residual, _) = loss, problem.loss.at(problem.offset + factor * predictor)
             if not loss < before:
                 return None
-        if loss - problem.saturated > _SEPARATED * room:
+        is_missed = np.abs(residual) > 0.1 * self.path.solver.null_size * problem.weights
+        if loss - problem.saturated > _SEPARATED * room or is_missed.any():  # however light the row
             return None
         gradient, (responses, indices) = np.empty(variables.size), np.divmod(variables, problem.p)
         problem.columns.fetch(indices)
@@ -214,21 +216,23 @@ class Refitter:
 
 
 def refit_all(path: PathSolver, points: Points, separated: dict[float, str]) -> Points:
-    """A long series is cut into two runs of about equal work, which threads can share."""
+    """A long series is cut into two halves of about equal cost, which threads can share."""
     problem, sizes = path.problem, np.diff(points.starts).astype(float)
     # A fit of least norm needs a new factorization, where others update the last one.
     is_wide = (sizes > problem.max_rank) & problem.spec.family.is_quadratic
-    cost = np.cumsum(np.minimum(sizes, problem.n) ** 2 * np.where(is_wide, 3 * problem.n, 300))
-    cut = int(cost.searchsorted(cost[-1] / 2)) if cost[-1] > _WORTH_TWO_RUNS else 0
+    cost = np.cumsum(
+        np.minimum(sizes, problem.n) ** 2 * np.where(is_wide, 3 * problem.n, _UPDATE_COST)
+    )
+    cut = int(cost.searchsorted(cost[-1] / 2)) if cost[-1] > _WORTH_TWO_HALVES else 0
 
-    def run(indices: range) -> list[Point]:
+    def refit_half(indices: range) -> list[Point]:
         refitter, refits = Refitter(path, problem.for_another_thread(), separated), []
         for i in indices:
             problem.design.runtime.advance(0)
             refits.append(refitter.fit_active(points[i]))
         return refits
 
-    runs = [each for each in (range(cut), range(cut, len(points))) if each]
+    halves = [each for each in (range(cut), range(cut, len(points))) if each]
     return Points.of(
-        [each for refits in problem.design.runtime.map(run, runs, 1.0) for each in refits]
+        [each for refits in problem.design.runtime.map(refit_half, halves, 1.0) for each in refits]
     )
