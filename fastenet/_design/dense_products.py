@@ -82,7 +82,7 @@ def correlate_fours(
                 out[places[m]] += (a, b, c, d)[m] * columns.inverse_scale[indices[places[m]]]
 
 
-@inlined
+@job
 def add_products(
     columns: Any,
     indices: Array,
@@ -163,7 +163,7 @@ def gram_tiles(
                         )
 
 
-@inlined
+@job
 def _weigh(
     columns: Any, j: int, own: int, k: int, hessian: tuple[Array, Array], rows: slice, out: Array
 ) -> float:

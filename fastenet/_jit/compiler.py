@@ -1,6 +1,7 @@
 """The decorators through which everything is compiled."""
 
 import contextlib
+import gc
 import os
 import sys
 import threading
@@ -50,10 +51,14 @@ def compiling() -> Iterator[None]:
     """
     with _fork_lock, numba.core.compiler_lock.global_compiler_lock:
         was_disabled, numba.config.DISABLE_JIT = numba.config.DISABLE_JIT, 0
+        collects = gc.isenabled()
+        gc.disable()  # it would search Numba's many small objects again and again
         try:
             yield
         finally:
             numba.config.DISABLE_JIT = was_disabled
+            if collects:
+                gc.enable()
 
 
 @compiling()
@@ -80,5 +85,5 @@ def inlined(function: Function) -> Function:
 
 
 def job(function: Function) -> Function:
-    """A helper that is passed to `in_parallel`. As a plain function it leaves the cache intact."""
+    """A helper for `in_parallel`, or part of one. As a plain function it suits the cache."""
     return cast(Function, extending.register_jitable(**_FLAGS)(function))
