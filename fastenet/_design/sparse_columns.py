@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._jit.compiler import inlined, job, signed, unsigned
+from .._jit.compiler import signed, unsigned
 from .._jit.lanes import prefetch
 from .._jit.objects import (
     Floats,
@@ -15,9 +15,10 @@ from .._jit.objects import (
     method,
 )
 from .._jit.team import Team, in_parallel
-from .._kernels.vectors import fill, shift, sum_of
+from .._kernels.vectors import fill, sum_of
 from .._typing import Array
 from .columns import Columns, Scaling
+from .sparse_products import combine_bands, correlate_bands, gram_bands, sparse_dot
 
 _ENTRY = np.dtype([("place", np.int64), ("value", float)])
 _BAND_ROWS = 16384
@@ -62,7 +63,7 @@ class SparseColumns(Columns):
 
     @inlined_method
     def dot(self, j: int, vector: Array, total: float) -> float:
-        product = _product(self.values, self.rows, self.start[j], self.stop[j], vector)
+        product = sparse_dot(self.values, self.rows, self.start[j], self.stop[j], vector)
         return (product - self.center[j] * total) * self.inverse_scale[j]
 
     @inlined_method
@@ -125,7 +126,7 @@ class SparseColumns(Columns):
             self.totals[responses[s]] -= coef[s] * self.inverse_scale[j] * self.center[j]
         bands = self.count_bands(indices, out.shape[1])
         arguments = self, indices, responses, coef, out, bands
-        in_parallel(self.team, _combine_bands, arguments, bands, bands * _BAND_ROWS * 3.0, False)
+        in_parallel(self.team, combine_bands, arguments, bands, bands * _BAND_ROWS * 3.0, False)
 
     @method
     def correlate(self, indices: Ints, responses: Ints, vectors: Floats2D, out: Floats) -> None:
@@ -136,7 +137,7 @@ class SparseColumns(Columns):
         if bands * width > self.parts.size:
             self.reserve_parts(2 * bands * width)
         arguments = self, indices, responses, vectors, bands
-        in_parallel(self.team, _correlate_bands, arguments, bands, bands * _BAND_ROWS * 3.0, False)
+        in_parallel(self.team, correlate_bands, arguments, bands, bands * _BAND_ROWS * 3.0, False)
         for s, j in enumerate(indices):
             product = total = 0.0
             for first in range(0, bands * width, width):
@@ -206,7 +207,7 @@ class SparseColumns(Columns):
             self.reserve_parts(bands * room)
         in_parallel(
             self.team,
-            _gram_bands,
+            gram_bands,
             (self, weights, start, size, bands),
             bands,
             10.0 * entries,
@@ -258,83 +259,3 @@ class SparseColumns(Columns):
                 target = by_row[unsigned(ends[i])]
                 target.place, target.value = place, value
                 ends[i] += 1
-
-
-@inlined
-def _product(values: Array, rows: Array, entry: int, stop: int, vector: Array) -> float:
-    product = 0.0
-    for k in range(entry, stop):
-        product += values[k] * vector[rows[k]]
-    return product
-
-
-@job
-def _combine_bands(
-    columns: SparseColumns,
-    indices: Array,
-    responses: Array,
-    coef: Array,
-    out: Array,
-    bands: int,
-    start: int,
-    stop: int,
-) -> None:
-    rows, values = columns.rows, columns.values
-    for band in range(start, stop):
-        top, bottom = out.shape[1] * band // bands, out.shape[1] * (band + 1) // bands
-        for s, j in enumerate(indices):
-            if coef[s] != 0.0:
-                target, factor = out[responses[s]], coef[s] * columns.inverse_scale[j]
-                first, last = columns.entries_in_band(j, band, bands, out.shape[1])
-                for entry in range(first, last):
-                    target[rows[entry]] += values[entry] * factor
-        for k in range(out.shape[0]):
-            shift(out[k][top:bottom], columns.totals[k])
-
-
-@job
-def _correlate_bands(
-    columns: SparseColumns,
-    indices: Array,
-    responses: Array,
-    vectors: Array,
-    bands: int,
-    start: int,
-    stop: int,
-) -> None:
-    """A band's part has its products, and then its sum of each vector."""
-    count, n = vectors.shape
-    for band in range(start, stop):
-        part = columns.parts[band * (indices.size + count) :]
-        for k in range(count):
-            part[indices.size + k] = sum_of(vectors[k][n * band // bands : n * (band + 1) // bands])
-        for s, j in enumerate(indices):
-            first, last = columns.entries_in_band(j, band, bands, n)
-            part[s] = _product(columns.values, columns.rows, first, last, vectors[responses[s]])
-
-
-@job
-def _gram_bands(
-    columns: SparseColumns,
-    weights: Array,
-    first_new: int,
-    size: int,
-    bands: int,
-    start: int,
-    stop: int,
-) -> None:
-    ends, room = columns.row_ends, (size - first_new + 1) * size
-    for band in range(start, stop):
-        part = columns.parts[band * room : (band + 1) * room]
-        fill(part, 0.0)
-        for i in range(weights.size * band // bands, weights.size * (band + 1) // bands):
-            own = columns.by_row[ends[i - 1] if i else 0 : ends[i]]
-            for a in range(own.size):
-                place, weighted = own[a].place, weights[i] * own[a].value
-                part[unsigned(room - size + place)] += weighted
-                b = unsigned(0 if place >= first_new else a + 1)
-                while b <= unsigned(a):
-                    part[unsigned((place - first_new) * size + own[b].place)] += (
-                        weighted * own[b].value
-                    )
-                    b += unsigned(1)

@@ -43,8 +43,9 @@ class _Frame:
         self.names = tuple(map(str, names))
         arrays.require_unique(self.names, "X has duplicate columns named")
         types = X.schema.types if is_arrow else list(X.dtypes)
-        self.kinds = [each.id for each in types] if is_arrow else types  # Arrow's are slow to hash
-        self.types = types
+        self.types = self.kinds = types
+        if not self.is_pandas:  # the types of Arrow and polars are slow to hash
+            self.kinds = [each.id if is_arrow else type(each).__name__ for each in types]
 
     def _examples(self, places: list[int]) -> dict[Any, int]:
         """One column of each kind."""

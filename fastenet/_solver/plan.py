@@ -53,6 +53,7 @@ EVICTION_SHARE = 0.25  # slots for each entry of a column: below it, sweeps cost
 # Sweeps at many lambdas at once, on a sparse X.
 CROWDED_SWEEPS = 8  # at one lambda: with fewer, the extra passes would cost more than they save
 LEAST_FORECAST = 8  # lambdas that are left: half a vector's lanes
+LONG_SWEEP = 3  # dense entries a row: a shorter sweep costs less than the passes over the rows
 LANE_BYTES, LANE_ROW_BYTES = 230, 1400  # in each response, for a column and for a row
 
 # The memory budget.
@@ -177,9 +178,8 @@ def wants_forecast(solver: WorkingSetSolver, last: Point, lambdas: Array) -> boo
     problem, work = solver.problem, solver.work
     if lambdas.size < LEAST_FORECAST or last.sweeps < CROWDED_SWEEPS or solver.loss.calls_python:
         return False
-    is_long = (
-        problem.design.entries(work.columns[: work.size]) >= 3 * problem.n * problem.n_responses
-    )
+    sweep_cost = problem.design.entries(work.columns[: work.size])
+    is_long = sweep_cost >= LONG_SWEEP * problem.n * problem.n_responses
     is_fine = (lambdas > LONGEST_JUMP * np.append(last.lam, lambdas[:-1])).all()
     fits_float32 = 1e-8 < solver.null_size < 1e8
     return bool(isinstance(solver.model, ResidualModel) and is_long and is_fine and fits_float32)
@@ -237,7 +237,10 @@ def _suits_class_grams(solver: WorkingSetSolver) -> bool:
 
 
 def _is_all_but_collinear(problem: Problem) -> bool:
-    """Without an intercept, columns far from zero are. Neither sweeps nor rounding suit them."""
+    """Whether several columns lie far from zero, with no intercept to centre them.
+
+    Sweeps are then slow, and rounded columns are too coarse.
+    """
     if problem.is_centred or not problem.spec.takes_newton_steps:
         return False
     is_far = (np.abs(problem.mean) > FAR_FROM_ZERO * problem.deviation) & problem.usable
@@ -260,10 +263,8 @@ def _gram_capacity(solver: WorkingSetSolver) -> int:
     least = math.inf if _is_all_but_collinear(problem) else ALWAYS_GRAM
     if _suits_class_grams(solver):
         rows, least = min(rows, EXACT_CLASSES * problem.p), ALWAYS_CLASS_PAIRS
-    return (
-        int(min(max(rows, least / shared, 1), math.sqrt(_spare_bytes(problem) / GRAM_BYTES)))
-        * shared
-    )
+    most = math.sqrt(_spare_bytes(problem) / GRAM_BYTES)
+    return int(min(max(rows, least / shared, 1), most)) * shared
 
 
 def _gram_model(solver: WorkingSetSolver) -> GramModel:

@@ -65,11 +65,8 @@ class LaneDescent(Compiled):
         weight[weight == 0] = weight.min(where=weight > 0, initial=1.0)
         self.inverse_thresholds = (1 / (l1_ratio * weight)).clip(max=1e20).astype(np.float32)
         self.coef, self.previous = lane_table(variables.size), lane_table(variables.size)
-        self.moving, self.blocks = (
-            np.arange(variables.size),
-            np.arange(variables.size // _BLOCK + 1),
-        )
-        self.count = variables.size
+        self.moving, self.count = np.arange(variables.size), variables.size
+        self.blocks = np.arange(variables.size // _BLOCK + 1)
         self.lambdas, self.ages, self.violations, self.agreement = (lane_table(1) for _ in range(4))
         self.anchors = lane_table(variables.size)
         self.radii = np.tile(_TRUST / entries.peaks, len(model.eta)).astype(np.float32)
@@ -94,6 +91,14 @@ class LaneDescent(Compiled):
             curvature, entry = curvature + (bend + other_bend), entry + unsigned(2)
         return gradient + other_gradient, maximum(1e-15, curvature)
 
+    @inlined_method
+    def move(self, first: int, entry: int, stop: int, change: Any) -> None:
+        model, places, values, one = self.model, self.places, self.values, unsigned(1)
+        while entry < stop:
+            model.subtract(first, places[entry], values[entry] * change)
+            model.subtract(first, places[entry + one], values[entry + one] * change)
+            entry += unsigned(2)
+
     @method
     def run(self, sweeps: int) -> None:
         """The first sweep visits every coordinate, and lists those that move for the others."""
@@ -110,13 +115,7 @@ class LaneDescent(Compiled):
 
     @method
     def sweep(self, is_first: bool) -> None:
-        model, coef, previous, moving, one = (
-            self.model,
-            self.coef,
-            self.previous,
-            self.moving,
-            unsigned(1),
-        )
+        model, coef, previous, moving = self.model, self.coef, self.previous, self.moving
         ages, lambdas = load(self.ages, 0), load(self.lambdas, 0)
         momentum = maximum(ages - 1.0, 0.0) / (ages + 2.0)
         for i in range(0, model.working.size, SINGLES):
@@ -126,12 +125,8 @@ class LaneDescent(Compiled):
         blocks = self.blocks[: (self.count + _BLOCK - 1) // _BLOCK]
         for i in range(blocks.size):
             blocks[i] = i * _BLOCK
-        self.random_state, worst, agreement = (
-            shuffle(blocks, self.random_state),
-            splat(_ZERO),
-            splat(_ZERO),
-        )
-        state = self.random_state
+        state = self.random_state = shuffle(blocks, self.random_state)
+        worst = agreement = splat(_ZERO)
         for start in blocks:
             # Two like columns in a fixed order make momentum unstable, so permute each block too.
             state = state * 1103515245 + 12345
@@ -167,12 +162,7 @@ class LaneDescent(Compiled):
                 change = new - launch
                 store(previous, c * SINGLES, old)
                 store(coef, c * SINGLES, new)
-                while entry < stop:
-                    model.subtract(first, self.places[entry], self.values[entry] * change)
-                    model.subtract(
-                        first, self.places[entry + one], self.values[entry + one] * change
-                    )
-                    entry += unsigned(2)
+                self.move(first, entry, stop, change)
                 pull = (distance - _ROUNDING * size) * curvature
                 worst = maximum(worst, pull * self.inverse_thresholds[unsigned(c)])
                 agreement += change * curvature * (new - old)

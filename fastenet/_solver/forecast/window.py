@@ -36,13 +36,8 @@ class Window:
             problem.y.repeat(SINGLES, 1), problem.weights.repeat(SINGLES)
         )
         entries = problem.design.entry_lists(problem.columns, problem.weights, problem.is_centred)
-        kind = (
-            LaneModel
-            if problem.spec.family.is_quadratic
-            else CoupledLaneModel
-            if loss.held_shares.size
-            else WeightedLaneModel
-        )
+        kind: type[LaneModel] = CoupledLaneModel if loss.held_shares.size else WeightedLaneModel
+        kind = LaneModel if problem.spec.family.is_quadratic else kind
         self.model = kind(loss, problem.offset.repeat(SINGLES, 1))
         self.descent = LaneDescent(
             self.model, problem.penalty, entries, problem.p, problem.spec.l1_ratio
@@ -100,9 +95,8 @@ class Window:
             self.descent.predict()
             self.model.renew()
             self.descent.run(_ROUND)
-            if not np.isfinite(self.descent.agreement).all() or any(
-                own.sweeps > _MOST_SWEEPS for own in self.lanes.values()
-            ):
+            is_stuck = any(own.sweeps > _MOST_SWEEPS for own in self.lanes.values())
+            if is_stuck or not np.isfinite(self.descent.agreement).all():
                 return
             self._empty_lanes()
             self.problem.design.runtime.advance(0)

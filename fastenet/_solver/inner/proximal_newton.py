@@ -102,7 +102,6 @@ class ProximalNewton(WorkingSetSolver):
 
     @method
     def solve(self, lam: float, tol: float) -> float:
-        work, size = self.work, self.work.size
         best, last, idle, streak = np.inf, np.inf, 0, 0
         self.evaluate()
         if self.trend.advance(lam):
@@ -122,18 +121,21 @@ class ProximalNewton(WorkingSetSolver):
             last, aim = violation, max(0.1 * violation, 0.3 * tol)
             # Momentum makes up for a rough Hessian.
             momentum = max(streak - 1, 0) / (streak + 2) if self.model.is_rough else 0.0
-            for s in range(size):
-                gradient = work.gradient[s]
-                self.step[s] = momentum * self.step[s] if momentum else 0.0
-                self.gradient_guess[s] = (
-                    momentum * (gradient - self.last_gradient[s]) if momentum else 0.0
-                )
-                self.last_gradient[s] = gradient
-            for k in range(self.intercept.size):
-                self.intercept_guess[k] = momentum * (self.intercept[k] - self.last_intercept[k])
-                self.last_intercept[k] = self.intercept[k]
+            self.guess_by_momentum(momentum)
             streak = streak + 1 if self.step_from_guess(lam, aim, momentum > 0.0) else 0
         return self.violation(lam)
+
+    @method
+    def guess_by_momentum(self, momentum: float) -> None:
+        """Guess that this multiple of the last step comes again. With 0, there is no guess."""
+        for s in range(self.work.size):
+            gradient = self.work.gradient[s]
+            change, self.last_gradient[s] = gradient - self.last_gradient[s], gradient
+            self.step[s] = momentum * self.step[s] if momentum else 0.0
+            self.gradient_guess[s] = momentum * change if momentum else 0.0
+        for k in range(self.intercept.size):
+            self.intercept_guess[k] = momentum * (self.intercept[k] - self.last_intercept[k])
+            self.last_intercept[k] = self.intercept[k]
 
     @method
     def needs_hessian(self) -> bool:
