@@ -17,7 +17,10 @@ _FAR_FROM_ZERO = 30.0  # deviations: centring after the product loses the square
 
 
 class ByteColumns(DenseColumns):
-    """That needs all rows with weight to have the same, as under squared error, also in a fold."""
+    """Integer products need all nonzero row weights to be equal, as in a Gaussian fit or a fold.
+
+    Under any other weights, the Gram matrix is formed as for floats.
+    """
 
     panel: Replaceable[Specialized[Array]]  # new columns as int16, zero in rows without weight
 

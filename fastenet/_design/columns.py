@@ -72,7 +72,7 @@ class Columns(Compiled):
     def add_adjacent(
         self, first: int, factors: Array, by: float, weights: Array, vector: Array
     ) -> float:
-        """`add` for those, with `by` times their factors."""
+        """`add` for the columns from `first` on, with `by` times their factors."""
         left_out = 0.0
         for i in range(factors.size):
             left_out += self.add(first + i, by * factors[i], weights, vector)
@@ -88,7 +88,7 @@ class Columns(Compiled):
     def add_to_each(
         self, j: int, factors: Array, by: float, weights: Array, weight_sum: float, vectors: Array
     ) -> None:
-        """`add` to each of those vectors, with `by` times its factor, and keep up its sum."""
+        """`add` to each response's vector, with `by` times its factor, and update its sum."""
         for k in range(factors.size):
             left_out = self.add(j, by * factors[k], weights, vectors[k])
             vectors[k, -1] -= left_out * weight_sum

@@ -1,4 +1,7 @@
-"""Residual updates for classes, under their exact Hessian. A move costs the same for any number."""
+"""Residual updates for classes, under their exact Hessian.
+
+The cost of moving one coefficient does not depend on the number of classes.
+"""
 
 import numpy as np
 

@@ -121,7 +121,7 @@ class Gram(Compiled):
 
     @method
     def rows_at_once(self, total: int) -> int:
-        """Few enough that Ctrl-C is soon seen."""
+        """How many rows to add between heartbeats, so that Ctrl-C is soon seen."""
         return max(int(_WORK_AT_ONCE / (total * self.columns.mean_entries())), _MOST_BATCH)
 
     @method
