@@ -21,6 +21,7 @@ _SMALL = 64  # up to this many free slots, the elastic net too is taken to round
 _MOST_LEAVING = 0.25  # of the factor's rows: past this, building it anew beats removing them
 _MOST_HOLES = 1 / 16  # of the factor's rows: past this, closing them repays the copy
 _LEAST_GAIN = 0.8  # a step that leaves more than this share of the violation has stalled
+_STALLS_TO_REBUILD = 2  # in a row, after which the factor is built anew
 _PATIENCE = 100  # steps without a gain, after which `tol` is taken to be out of reach
 
 
@@ -85,6 +86,9 @@ class NewtonSteps(Acceleration):
 
     @method
     def before_sweep(self, lam: float, tol: float) -> None:
+        if self.stalled == _STALLS_TO_REBUILD and self.best > tol:
+            # The damping of a dependent column stays in the factor after the others have left it.
+            self.factor.clear()
         self.work.penalty.describe_face(self.work, lam, self.face)
         self.follow_face(lam)
         if self.factor.size > self.factor.holes:
