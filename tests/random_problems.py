@@ -1,6 +1,6 @@
 """Seeded problems that mix every option, family and storage. Run it for a long search:
 
-NUMBA_BOUNDSCHECK=1 python tests/random_problems.py 0 3000
+NUMBA_BOUNDSCHECK=1 python tests/random_problems.py 0 3000 [harsh]
 """
 
 import sys
@@ -111,7 +111,8 @@ def _options(n, p, family, rng):
     return options
 
 
-def check(seed):
+def check(seed, is_harsh=False):
+    """A harsh problem has realistic columns and no intercept, so is all but collinear."""
     rng = np.random.default_rng(seed)
     X, family = _matrix(rng), str(rng.choice(["gaussian"] * 3 + list(oracle.FAMILIES)))
     y, options = oracle.outcome(X, family, rng), _options(*X.shape, family, rng)
@@ -121,7 +122,11 @@ def check(seed):
         rng.choice([0.1, 0.01, 0.002]),
     )
     with tempfile.NamedTemporaryFile() as file:
-        X, stored, extra = _stored(X, rng, file)
+        if is_harsh:
+            X = stored = _realistic(X, rng)
+            options["fit_intercept"], extra = False, {}
+        else:
+            X, stored, extra = _stored(X, rng, file)
         if "groups" in options and not np.ptp(X[:6], axis=0).all():
             options["fit_intercept"] = True  # a constant column in a group is refused otherwise
         with warnings.catch_warnings():  # such a claim is checked below
@@ -146,10 +151,10 @@ if __name__ == "__main__":
     warnings.simplefilter("error", fe.ConvergenceWarning)
     warnings.simplefilter("error", RuntimeWarning)
     failures = 0
-    for seed in range(*map(int, sys.argv[1:])):
+    for seed in range(*map(int, sys.argv[1:3])):
         try:
             start = time.perf_counter()
-            check(seed)
+            check(seed, "harsh" in sys.argv)
             if time.perf_counter() - start > 3:
                 print(f"seed {seed} took {time.perf_counter() - start:.0f} s", flush=True)
         except Exception as error:

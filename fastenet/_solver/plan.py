@@ -317,7 +317,7 @@ def _acceleration(solver: WorkingSetSolver, model: QuadraticModel) -> Accelerati
     if not (problem.spec.takes_newton_steps and isinstance(model, GramModel)):
         return Momentum(model, 1.0 if problem.spec.accelerate else 0.0)
     if not (solver.penalty.is_separable and isinstance(model, CovarianceModel)):
-        return MomentumWithNewton(model, solver.face, gram_limit(problem.design))
+        return MomentumWithNewton(model, solver.face, solver.heartbeat, gram_limit(problem.design))
     factor = Factor(model.gram.most_rows, model.gram.expected_rows, solver.columns.team)
     return NewtonSteps(
         model, factor, solver.face, solver.heartbeat, problem.spec.family.is_quadratic

@@ -6,12 +6,13 @@ from ..._jit.lapack import dposv
 from ..._jit.objects import Floats, Ints, Replaceable, in_python, method
 from ..._kernels.vectors import copy, fill
 from ..._penalties.selection import Face
+from ..._runtime.heartbeat import Heartbeat
 from .momentum import Momentum
 from .quadratic_model import QuadraticModel
 
 _LEAST_SWEEPS = 12  # between two rounds of Newton steps
 _FACTOR_SHARE = 0.05  # a factorization costs about size^3 times this, in a sweep's multiplications
-_MOST_STEPS = 5  # in one round, each of which drops a group
+_FIRST_STEPS = 5  # the most in one round, each of which drops a group
 _DAMPING = 1e-11
 
 
@@ -19,8 +20,10 @@ class MomentumWithNewton(Momentum):
     """The penalty's Hessian changes with every step, so each step has a new factorization."""
 
     face: Face
+    heartbeat: Heartbeat
     most_slots: int
     spent: int  # sweeps since the last round
+    cut_rounds: int  # in a row, that ran out of steps
     free: Ints  # slots
     hessian: Replaceable[Floats]
     # By place in `free`.
@@ -30,8 +33,11 @@ class MomentumWithNewton(Momentum):
     step: Floats
     trial: Floats
 
-    def __init__(self, model: QuadraticModel, face: Face, most_slots: int) -> None:
+    def __init__(
+        self, model: QuadraticModel, face: Face, heartbeat: Heartbeat, most_slots: int
+    ) -> None:
         super().__init__(model)
+        self.heartbeat = heartbeat
         slots = model.work.coef.size
         self.face, self.most_slots, self.hessian = face, most_slots, np.empty(0)
         self.free = np.empty(slots, np.int64)
@@ -49,9 +55,13 @@ class MomentumWithNewton(Momentum):
             self.model.sweep_cost + 200.0 * self.work.count
         )
         if self.spent >= worth and size <= self.most_slots:
-            for _ in range(_MOST_STEPS):
+            # Sweeps bring back the groups that a short round drops, so such rounds grow.
+            self.cut_rounds += 1
+            for _ in range(_FIRST_STEPS * self.cut_rounds):
                 self.newton_steps += 1
+                self.heartbeat.spend(size**3 / 6)
                 if not self.search(lam, self.find_direction(lam)):
+                    self.cut_rounds = 0
                     break
             self.spent = self.sweeps = self.age = 0  # next, a full sweep without momentum
 

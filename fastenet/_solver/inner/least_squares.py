@@ -15,6 +15,7 @@ from .solver import WorkingSetSolver
 
 _ROUNDING = 1e-15  # of an updated gradient, as a share of the size of the residual and coefficients
 _ROUNDING_SHARE = 1e-5  # of `tol`: if that error may be larger, the gradient is measured afresh
+_VISIBLE_SHARE = 0.05  # and if larger still, from X even where a Gram matrix has all columns
 _SWEEP_SLACK = 1.2  # sweeps overrate the violation, as each update lessens it
 _MOST_ROUNDS = 12
 
@@ -60,16 +61,28 @@ class LeastSquares(WorkingSetSolver):
                 for s in range(size):
                     work.coef[s] += self.step[s]
             aim, rounds = _SWEEP_SLACK * tol, _MOST_ROUNDS
-            descent.minimize(lam, max(aim, self.model.precision))
+            descent.minimize(lam, self.reachable(lam, aim, 1.0))
         while True:
             self.is_evaluated, rounds = False, rounds - 1
-            self.renew_gradient()
+            if self.rounding_allowance(lam) > _VISIBLE_SHARE * tol:
+                self.columns.fetch(work.columns[:size])
+                self.measure_gradient(0)
+            else:
+                self.renew_gradient()
             violation = self.violation(lam)
             if violation <= tol or rounds == 0:
                 return violation
             aim *= max(0.6 * tol / violation, 0.1)
             self.model.begin()
-            descent.minimize(lam, max(aim, self.model.precision * violation))
+            descent.minimize(lam, self.reachable(lam, aim, violation))
+
+    @method
+    def reachable(self, lam: float, aim: float, violation: float) -> float:
+        """The aim, or else what rounding lets sweeps reach from this violation.
+
+        In a futile run, momentum would carry the updated gradients far from the true ones.
+        """
+        return max(max(aim, self.model.precision * violation), 0.2 * self.rounding_allowance(lam))
 
     @method
     def rounding_allowance(self, lam: float) -> float:

@@ -17,8 +17,10 @@ from .solver import WorkingSetSolver
 
 _MOST_STEPS = 5000
 _PATIENCE = 100  # steps without a gain, after which `tol` is taken to be out of reach
+_REAL_GAIN = 1e-6  # a fall in the objective that counts as one, whatever the violation does
 _MOST_ROUGH_STEPS = 25  # at one lambda, after which an exact Hessian is asked for
 _MOST_HALVINGS = 200
+_LONGEST_STEP = 1e3  # times one more than the size of the coefficients
 _SLOW = 0.4  # a step that leaves this share of the violation calls for a new Hessian
 _LINEAR_SHIFT = 1e-6  # an intercept step this small has no second-order effect that float64 shows
 _SAFE_SHIFT = 1e-3  # and one this small needs no line search
@@ -36,6 +38,7 @@ class ProximalNewton(WorkingSetSolver):
     extra_steps: int  # beyond one a lambda, since the Hessian was taken
     held_curvature: float  # its `total_curvature`
     surprise: float  # the violation that the last lambda's first step left
+    gain: float  # the share by which the last step lowered the objective
     # The step being tried: from where, and its change in the intercepts.
     start: Floats
     start_eta: Floats2D
@@ -108,7 +111,8 @@ class ProximalNewton(WorkingSetSolver):
             self.follow_trend(lam, tol)
         for steps in range(_MOST_STEPS):
             violation = self.violation(lam)
-            best, idle = min(best, violation), 0 if violation < 0.99 * best else idle + 1
+            has_gained = violation < 0.99 * best or (steps > 0 and self.gain > _REAL_GAIN)
+            best, idle = min(best, violation), 0 if has_gained else idle + 1
             if violation <= tol or idle > _PATIENCE:
                 return violation
             self.extra_steps += 1
@@ -119,6 +123,8 @@ class ProximalNewton(WorkingSetSolver):
             if is_slow or self.needs_hessian():
                 self.renew_hessian()
             last, aim = violation, max(0.1 * violation, 0.3 * tol)
+            if idle % 10 == 5:  # on all but collinear columns, sweeps underrate the violation
+                aim *= 0.02
             # Momentum makes up for a rough Hessian.
             momentum = max(streak - 1, 0) / (streak + 2) if self.model.is_rough else 0.0
             self.guess_by_momentum(momentum)
@@ -234,8 +240,13 @@ class ProximalNewton(WorkingSetSolver):
         Returns whether any of the step is left.
         """
         work, size, eta, length = self.work, self.work.size, self.eta, 1.0
-        ceiling = self.value + self.penalty.total(work, lam, self.start)
-        ceiling += 1e-14 * (abs(ceiling) + abs(self.null_value))
+        before = self.value + self.penalty.total(work, lam, self.start)
+        scale, self.gain = abs(before) + abs(self.null_value) + 1e-300, 0.0
+        # From a huge loss, even a wild step is downhill, and can end too far away to come back.
+        step_size, longest = 0.0, _LONGEST_STEP
+        for s in range(size):
+            step_size += abs(self.step[s])
+            longest += _LONGEST_STEP * abs(self.start[s])
         self.shift_eta(1.0, self.start_eta)
         self.columns.combine(work.columns[:size], work.responses[:size], self.step[:size], eta)
         for halvings in range(most_halvings + 1):
@@ -247,13 +258,14 @@ class ProximalNewton(WorkingSetSolver):
                     row, kept = eta[k], self.start_eta[k]
                     for i in range(row.size):
                         row[i] = (row[i] + kept[i]) / 2
-            value = self.loss.evaluate(eta)
-            if value + self.penalty.total(work, lam, work.coef) <= ceiling:
+            value = self.loss.evaluate(eta) if length * step_size <= longest else np.inf
+            gain = (before - value - self.penalty.total(work, lam, work.coef)) / scale
+            if gain >= -1e-14:
                 for k in range(eta.shape[0]):
                     self.intercept[k] += length * self.intercept_step[k]
                 for s in range(size):
                     self.step[s] *= length
-                self.value = value
+                self.value, self.gain = value, gain
                 self.settle_intercept()
                 return True
         copy(self.start[:size], work.coef)
