@@ -34,10 +34,8 @@ class Penalty(NamedTuple):
 
 
 def _rescaled(strength: ArrayLike, mixing: float, l1_by: float, l2_by: float) -> Penalty:
-    mixing, values = (
-        number(mixing, "the mixing", 0, 1, "[]"),
-        arrays.finite(strength, "the strength"),
-    )
+    mixing = number(mixing, "the mixing", 0, 1, "[]")
+    values = arrays.finite(strength, "the strength")
     if (values < 0).any():
         raise ValueError(f"the strength must be in [0, inf); got {values.min():g}")
     total = mixing * l1_by + (1 - mixing) * l2_by

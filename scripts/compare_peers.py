@@ -63,10 +63,8 @@ def installed_peers(arguments):
     commands = {}
     for peer in PEERS:
         if peer == "glmnet":
-            probe, run = (
-                [arguments.rscript, "-e", "library(glmnet)"],
-                [arguments.rscript, HERE / "peers/glmnet.R"],
-            )
+            probe = [arguments.rscript, "-e", "library(glmnet)"]
+            run = [arguments.rscript, HERE / "peers/glmnet.R"]
         else:
             python = arguments.adelie_python if peer == "adelie" else sys.executable
             probe = [

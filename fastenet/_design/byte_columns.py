@@ -43,11 +43,9 @@ class ByteColumns(DenseColumns):
         out: Floats2D,
         sums: Floats2D,
     ) -> bool:
-        weights, weight, is_plain = (
-            curvature[0],
-            0.0,
-            curvature.shape[0] == 1 and sums.shape[1] == 0,
-        )
+        weights = curvature[0]
+        weight = 0.0
+        is_plain = curvature.shape[0] == 1 and sums.shape[1] == 0
         for each in weights:
             is_plain &= each == weight or each == 0.0 or weight == 0.0
             weight = max(weight, each)
@@ -63,10 +61,8 @@ class ByteColumns(DenseColumns):
                 x, target = self.values[self.row_of[indices[r]]], self.panel[r - new]
                 for i in range(self.n):
                     target[i] = x[i] * (weights[i] > 0.0)
-            arguments, cost = (
-                (self, indices[:stop], out[new:stop]),
-                (stop - new) * stop * self.n / 10,
-            )
+            arguments = (self, indices[:stop], out[new:stop])
+            cost = (stop - new) * stop * self.n / 10
             in_parallel(self.team, _cross_panel, arguments, (stop + 3) // 4, cost, False)
             # A centre is the weighted mean or zero, so only one of a pair needs to be taken off.
             for r in range(new, stop):
@@ -115,19 +111,15 @@ def _four_by_two(left: tuple[Array, ...], r: Array, s: Array) -> tuple[int, ...]
     a = b = c = d = e = f = g = h = no_products()
     for i in range(0, w.size - SHORTS + 1, SHORTS):
         p, q, t, u = load_shorts(r, i), load_shorts(s, i), load_shorts(w, i), load_shorts(x, i)
-        a, b, e, f = (
-            add_products(a, t, p),
-            add_products(b, u, p),
-            add_products(e, t, q),
-            add_products(f, u, q),
-        )
+        a = add_products(a, t, p)
+        b = add_products(b, u, p)
+        e = add_products(e, t, q)
+        f = add_products(f, u, q)
         t, u = load_shorts(y, i), load_shorts(z, i)
-        c, d, g, h = (
-            add_products(c, t, p),
-            add_products(d, u, p),
-            add_products(g, t, q),
-            add_products(h, u, q),
-        )
+        c = add_products(c, t, p)
+        d = add_products(d, u, p)
+        g = add_products(g, t, q)
+        h = add_products(h, u, q)
     return (
         sum_products(a),
         sum_products(b),

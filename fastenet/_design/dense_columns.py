@@ -111,11 +111,9 @@ class DenseColumns(Columns):
 
     @inlined_method
     def square(self, j: int, weights: Array, total: float) -> float:
-        x, center, scale = (
-            self.values[self.row_of[j]][: self.n],
-            self.center[j],
-            self.inverse_scale[j],
-        )
+        x = self.values[self.row_of[j]][: self.n]
+        center = self.center[j]
+        scale = self.inverse_scale[j]
         result = 0.0
         for i in range(x.size):
             result += weights[i] * ((x[i] - center) * scale) ** 2
@@ -182,20 +180,16 @@ class DenseColumns(Columns):
         n = out.shape[1]
         for first in range(0, indices.size, _SLOTS_AT_ONCE):
             order = self.order[: self.sort_by_response(responses, coef, first, _SLOTS_AT_ONCE)]
-            arguments, bands = (
-                (self, order, indices, responses, coef, out),
-                (n - 1) // BAND_ROWS + 1,
-            )
+            arguments = (self, order, indices, responses, coef, out)
+            bands = (n - 1) // BAND_ROWS + 1
             in_parallel(self.team, combine_bands, arguments, bands, order.size * n, True)
 
     @method
     def correlate(self, indices: Ints, responses: Ints, vectors: Floats2D, out: Floats) -> None:
         for first in range(0, indices.size, _SLOTS_AT_ONCE):
             order = self.order[: self.sort_by_response(responses, out[:0], first, _SLOTS_AT_ONCE)]
-            arguments, cost = (
-                (self, order, indices, responses, vectors, out),
-                order.size * self.entries(),
-            )
+            arguments = (self, order, indices, responses, vectors, out)
+            cost = order.size * self.entries()
             in_parallel(
                 self.team,
                 correlate_fours,

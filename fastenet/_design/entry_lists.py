@@ -41,11 +41,9 @@ def list_entries(
     if (is_far := np.abs(means) > 1).any():
         Z, means = (Z - ones @ sparse.csc_array(means[None] * is_far)).tocsc(), means * ~is_far
     if has_ones:
-        Z, columns, means = (
-            sparse.hstack((Z, ones), "csc"),
-            np.append(columns, INTERCEPT),
-            np.append(means, 0.0),
-        )
+        Z = sparse.hstack((Z, ones), "csc")
+        columns = np.append(columns, INTERCEPT)
+        means = np.append(means, 0.0)
     # Neighbours are swept together, and should not be alike, so equal lengths go in a random order.
     lengths = np.diff(Z.indptr)[columns] + np.random.default_rng(0).random(columns.size)
     columns = columns[np.argsort(lengths)]

@@ -153,21 +153,15 @@ class PackedColumns(Columns):
     def add_to_each(
         self, j: int, factors: Array, by: float, weights: Array, weight_sum: float, vectors: Array
     ) -> None:
-        x, center, scale = (
-            self.codes[unsigned(self.row_of[j])],
-            self.center[j],
-            by * self.inverse_scale[j],
-        )
+        x = self.codes[unsigned(self.row_of[j])]
+        center = self.center[j]
+        scale = by * self.inverse_scale[j]
         for i in range(0, x.size, PADDING):
             f, g, h = i + SINGLES, i + 2 * SINGLES, i + 3 * SINGLES
-            a, b = (
-                (load(x, i) - center) * load(weights, i),
-                (load(x, f) - center) * load(weights, f),
-            )
-            c, d = (
-                (load(x, g) - center) * load(weights, g),
-                (load(x, h) - center) * load(weights, h),
-            )
+            a = (load(x, i) - center) * load(weights, i)
+            b = (load(x, f) - center) * load(weights, f)
+            c = (load(x, g) - center) * load(weights, g)
+            d = (load(x, h) - center) * load(weights, h)
             for k in range(unsigned(factors.size)):
                 vector, factor = vectors[k], np.float32(factors[k] * scale)
                 store(vector, i, load(vector, i) + a * factor)

@@ -220,10 +220,8 @@ class SparseColumns(Columns):
                 parts[i] += other[i]
         plain_sums = parts[new * size :]
         for r in range(start, size):  # centre them
-            center, row = (
-                self.center[indices[r]] * self.inverse_scale[indices[r]],
-                parts[(r - start) * size :],
-            )
+            center = self.center[indices[r]] * self.inverse_scale[indices[r]]
+            row = parts[(r - start) * size :]
             for t in range(r + 1):
                 other_center = self.center[indices[t]] * self.inverse_scale[indices[t]]
                 out[r, t] += (

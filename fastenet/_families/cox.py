@@ -79,8 +79,6 @@ class Cox(Family):
 
     def concordance(self, y: Array, weights: Array, etas: Array) -> Array:
         """Pairs are weighted by the product of their weights. NaN without pairs."""
-        rows, ranks = (
-            RiskOrder(y, weights),
-            (np.unique(each, return_inverse=True)[1] for each in etas),
-        )
+        rows = RiskOrder(y, weights)
+        ranks = (np.unique(each, return_inverse=True)[1] for each in etas)
         return np.array([rows.concordance(each + 1, np.zeros(each.max() + 2)) for each in ranks])

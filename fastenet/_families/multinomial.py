@@ -85,21 +85,17 @@ class SoftmaxLoss(RowLoss):
         self.top, self.rest, self.ties, self.log_total, self.inverse_total = np.empty(
             (5, weights.size)
         )
-        self.weighted, self.roots = (
-            np.empty((len(y), min(weights.size, BLOCK_LENGTH))),
-            np.sqrt(self.weights),
-        )
+        self.weighted = np.empty((len(y), min(weights.size, BLOCK_LENGTH)))
+        self.roots = np.sqrt(self.weights)
 
     @inlined_method
     def evaluate_band(self, eta: Array, band: int) -> None:
         """Keeping `rest` apart from the top class's 1 keeps 1 - chance precise near 0."""
         rows, count = slice(band * self.height, (band + 1) * self.height), eta.shape[0]
-        weights, top, rest, ties = (
-            self.weights[rows],
-            self.top[rows],
-            self.rest[rows],
-            self.ties[rows],
-        )
+        weights = self.weights[rows]
+        top = self.top[rows]
+        rest = self.rest[rows]
+        ties = self.ties[rows]
         log_total, inverse_total, n = self.log_total[rows], self.inverse_total[rows], weights.size
         copy(eta[0][rows], top)
         for k in range(1, count):

@@ -172,11 +172,9 @@ class PartialLikelihood(Loss):
             inverse = 1.0 / (1.0 - c * events_share)
             loss -= log1p(c * events_share * inverse)
             hazard, spared = hazard + inverse, spared + c * inverse
-            plain, mixed, squared = (
-                plain + inverse**2,
-                mixed + c * inverse**2,
-                squared + (c * inverse) ** 2,
-            )
+            plain = plain + inverse**2
+            mixed = mixed + c * inverse**2
+            squared = squared + (c * inverse) ** 2
         tie.hazard, tie.spared, tie.plain = each * hazard, each * spared, each * plain
         tie.mixed, tie.squared = each * mixed, each * squared
         return each * loss

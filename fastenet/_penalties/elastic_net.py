@@ -39,11 +39,9 @@ class ElasticNet(Penalty):
         terms["lower"], terms["upper"] = settings.lower * scale, settings.upper * scale
         if settings.n_responses > 1:
             copies = settings.n_responses
-            terms, weight, usable = (
-                np.tile(terms, copies),
-                np.tile(weight, copies),
-                np.tile(usable, copies),
-            )
+            terms = np.tile(terms, copies)
+            weight = np.tile(weight, copies)
+            usable = np.tile(usable, copies)
         self.terms, self.weight, self.eligible, self.ridge = terms, weight, usable, terms["l2"]
         self.forced = usable & (weight == 0)
         self.up = self.down = inverse_or_zero(weight)
@@ -78,11 +76,9 @@ class ElasticNet(Penalty):
         if not self.is_bounded:
             return super().entry_level(selection, l1_ratio)
         size = selection.size
-        variables, coef, gradient = (
-            selection.variables[:size],
-            selection.coef[:size],
-            selection.gradient[:size],
-        )
+        variables = selection.variables[:size]
+        coef = selection.coef[:size]
+        gradient = selection.gradient[:size]
         terms, weight = self.terms[variables], self.weight[variables]
         up = gradient * ((coef < terms["upper"]) & (coef >= 0))
         down = -gradient * ((coef > terms["lower"]) & (coef <= 0))

@@ -39,10 +39,8 @@ class GroupLasso(Penalty):
         self.l1 = settings.l1_ratio * self.weight
         self.l2 = self.ridge = (1 - settings.l1_ratio) * self.weight * shared
         self.eligible = np.tile(np.bincount(labels, settings.usable, count) > 0, copies)
-        self.forced, self.inverse_weight = (
-            self.eligible & (self.weight == 0),
-            inverse_or_zero(self.weight),
-        )
+        self.forced = self.eligible & (self.weight == 0)
+        self.inverse_weight = inverse_or_zero(self.weight)
         responses = np.arange(settings.n_responses)
         self._group_of = (labels + count * (responses % copies)[:, None]).ravel()
         by_column = (np.arange(p)[:, None] + p * responses).ravel()

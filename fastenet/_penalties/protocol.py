@@ -216,10 +216,8 @@ class Penalty(Compiled):
         """Put the violation of each of these groups in `out`, and return the worst."""
         worst = total = 0.0
         for i in range(positions.size):
-            group, (first, size) = (
-                selection.groups[positions[i]],
-                self.slots(selection, positions[i]),
-            )
+            group = selection.groups[positions[i]]
+            first, size = self.slots(selection, positions[i])
             out[i] = violation = self.violation(
                 group, lam, selection.coef, selection.gradient, first, size
             )

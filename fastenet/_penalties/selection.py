@@ -21,10 +21,8 @@ class Selection(Compiled):
     gradient: Floats
 
     def __init__(self, most_groups: int, most_slots: int) -> None:
-        self.groups, self.starts = (
-            np.empty(most_groups, np.int64),
-            np.empty(most_groups + 1, np.int64),
-        )
+        self.groups = np.empty(most_groups, np.int64)
+        self.starts = np.empty(most_groups + 1, np.int64)
         self.variables, self.starts[0] = np.empty(most_slots, np.int64), 0
         self.coef, self.gradient = np.empty((2, most_slots))
 

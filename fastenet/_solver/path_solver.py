@@ -57,15 +57,10 @@ class PathSolver(Compiled):
         self.problem, self.route, spec, penalty = problem, route, problem.spec, problem.penalty
         self.solver = solver = plan.make_solver(problem, penalty, route.whole_gram)
         self.work, self.l1_ratio, self.tol = solver.work, spec.l1_ratio, spec.tol
-        self.longest_jump, self.walk_step, self.evicts_above = (
-            route.longest_jump,
-            route.walk_step,
-            route.evicts_above,
-        )
-        self.max_rounds, self.enough_groups = (
-            spec.max_rounds or _NO_LIMIT,
-            spec.enough_groups or _NO_LIMIT,
-        )
+        self.longest_jump, self.walk_step = route.longest_jump, route.walk_step
+        self.evicts_above = route.evicts_above
+        self.max_rounds = spec.max_rounds or _NO_LIMIT
+        self.enough_groups = spec.enough_groups or _NO_LIMIT
         self.max_active = _NO_LIMIT if spec.max_active is None else spec.max_active
         self.is_screened, self.is_kept = not route.whole_gram, np.empty(penalty.weight.size, bool)
         self.rule = StrongRule(
@@ -133,10 +128,8 @@ class PathSolver(Compiled):
         """Solve the lambdas from `recorder.count` up to `stop`. False means the path has ended."""
         heartbeat = self.solver.heartbeat
         for k in range(recorder.count, stop):
-            sweeps, steps = (
-                self.solver.descent.sweeps,
-                self.solver.descent.acceleration.newton_steps,
-            )
+            sweeps = self.solver.descent.sweeps
+            steps = self.solver.descent.acceleration.newton_steps
             violation = self.solve(lambdas[k], lambdas[min(k + 1, lambdas.size - 1)])
             recorder.add(self.solver, lambdas[k], violation)
             recorder.add_effort(

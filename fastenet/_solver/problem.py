@@ -209,10 +209,8 @@ class Problem:
 
     def eta(self, point: Point) -> Array:
         """The linear predictor as `loss` takes it, zero in rows without weight."""
-        eta, (responses, indices) = (
-            self.offset + point.intercept[:, None],
-            np.divmod(point.variables, self.p),
-        )
+        eta = self.offset + point.intercept[:, None]
+        responses, indices = np.divmod(point.variables, self.p)
         with self._lock:
             self.columns.fetch(indices)
             self.columns.combine(indices, responses, point.coef, eta)

@@ -38,10 +38,8 @@ class Recorder(Compiled):
     last_active_at: Ints  # by column, the count when it was last active
 
     def __init__(self, problem: Problem, most_points: int) -> None:
-        self.summary, self.starts = (
-            np.zeros(most_points, SUMMARY),
-            np.zeros(most_points + 1, np.int64),
-        )
+        self.summary = np.zeros(most_points, SUMMARY)
+        self.starts = np.zeros(most_points + 1, np.int64)
         room = min(most_points * problem.p * problem.n_responses, _FIRST_ROOM)
         self.variables, self.coef = np.empty(room, np.int64), np.empty(room)
         self.intercepts = np.empty((most_points, problem.n_responses))
@@ -57,11 +55,9 @@ class Recorder(Compiled):
 
     @in_python
     def grow(self, needed: int) -> None:
-        used, variables, coef = (
-            self.starts[self.count],
-            np.empty(3 * needed, np.int64),
-            np.empty(3 * needed),
-        )
+        used = self.starts[self.count]
+        variables = np.empty(3 * needed, np.int64)
+        coef = np.empty(3 * needed)
         variables[:used], coef[:used] = self.variables[:used], self.coef[:used]
         self.variables, self.coef = variables, coef
 
@@ -88,11 +84,9 @@ class Recorder(Compiled):
             groups += end > before and self.in_active_groups.add(work.groups[position])
         self.starts[self.count], self.active_columns, self.active_groups = end, columns, groups
         summary.lam, summary.loss, summary.violation = lam, solver.current_value(), violation
-        summary.unique, summary.alignment, summary.working_set = (
-            True,
-            alignment,
-            self.in_working_set.total,
-        )
+        summary.unique = True
+        summary.alignment = alignment
+        summary.working_set = self.in_working_set.total
         summary.penalty = solver.penalty.total(work, lam, work.coef)
         summary.weighted_norm = solver.penalty.weighted_norm(work)
 

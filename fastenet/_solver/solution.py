@@ -113,10 +113,8 @@ def widen(trace: Trace, solution: Solution) -> Solution:
     if trace.columns is not None:
         indices = _whole_variables(trace, coef.indices)
         shape = coef.shape[0], trace.problem.n_responses * trace.width
-        coef, scale = (
-            sparse.csr_array((coef.data, indices, coef.indptr), shape=shape),
-            np.zeros(trace.width),
-        )
+        coef = sparse.csr_array((coef.data, indices, coef.indptr), shape=shape)
+        scale = np.zeros(trace.width)
         scale[trace.columns] = solution.scale
     return solution._replace(coef=coef, scale=scale)
 

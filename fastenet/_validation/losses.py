@@ -26,10 +26,8 @@ def _by_row(family: Family, y: Array, eta: Array) -> tuple[Array, Array]:
         return np.exp(eta) - y * eta, np.exp(eta) - y
     power = vars(family)["power"]
     up, down = np.exp((2 - power) * eta), y * np.exp((1 - power) * eta)
-    rising, falling = (
-        up / (2 - power) if power < 2 else eta,
-        down / (1 - power) if power > 1 else y * eta,
-    )
+    rising = up / (2 - power) if power < 2 else eta
+    falling = down / (1 - power) if power > 1 else y * eta
     return rising - falling, up - down
 
 

@@ -23,10 +23,8 @@ def minimize_on(
     units, place = np.unique(problem.unit[chosen], return_inverse=True)
     scale, count = np.broadcast_to(problem.scale, chosen.shape)[chosen], place.size
     l1, l2 = problem.l1[units] / size, problem.l2[units][place] * scale * scale
-    start, free = (
-        coef[chosen] / size,
-        np.full(len(intercept), np.inf if problem.has_intercept else 0.0),
-    )
+    start = coef[chosen] / size
+    free = np.full(len(intercept), np.inf if problem.has_intercept else 0.0)
     if problem.is_grouped:
         common = np.sqrt(np.bincount(place, scale**2) / np.bincount(place))
         l1, scale = l1 * common, scale / common[place]
@@ -36,11 +34,9 @@ def minimize_on(
         halves = start / lengths[place], lengths
         low, high = np.full(count + units.size, -np.inf), np.full(count + units.size, np.inf)
     else:
-        l1, lower, upper = (
-            l1[place] * scale,
-            problem.lower[chosen] / size,
-            problem.upper[chosen] / size,
-        )
+        l1 = l1[place] * scale
+        lower = problem.lower[chosen] / size
+        upper = problem.upper[chosen] / size
         halves = np.maximum(start, 0), np.maximum(-start, 0)
         low, high = np.maximum(np.append(lower, -upper), 0), np.maximum(np.append(upper, -lower), 0)
 

@@ -52,10 +52,8 @@ def information_criteria(
             np.maximum(deviance / spec.n_responses, 1e-14 * deviance.max() + 1e-300)
         )
     is_penalized, group_of = spec.is_penalized, spec.group_of
-    p, active = (
-        is_penalized.sum(),
-        np.array([is_penalized[np.unique(group_of[m.active])].sum() for m in path]),
-    )
+    p = is_penalized.sum()
+    active = np.array([is_penalized[np.unique(group_of[m.active])].sum() for m in path])
     active = np.minimum(active, p / 2)  # past the middle, the count of models would fall again
     models = gammaln(p + 1) - gammaln(active + 1) - gammaln(p - active + 1)
     room = n / 2 * min(stored_rows / rows, 1)  # repeated rows add none

@@ -91,11 +91,9 @@ class Search:
 
     def _score(self, fold: int, trace: Trace, with_row_errors: bool) -> FoldScores:
         self.session.note(trace)
-        test, train, is_scored = (
-            self.folds.tests[fold],
-            self.folds.train[fold],
-            self._is_scored[fold],
-        )
+        test = self.folds.tests[fold]
+        train = self.folds.train[fold]
+        is_scored = self._is_scored[fold]
         on_all_rows = any(metric.needs_all_rows for metric in self._metrics)
         etas = self._predictors(fold, trace, None if on_all_rows else test)
         scored, weights = test[is_scored], self.session.request.weights

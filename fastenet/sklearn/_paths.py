@@ -66,10 +66,8 @@ def enet_path(
     parameters["penalty_factor"] = by_position(
         parameters["penalty_factor"], getattr(X, "columns", None)
     )
-    X, y = (
-        check_array(safe_to_convert(X), **X_CHECKS),
-        check_array(safe_to_convert(y), accept_sparse=True, ensure_2d=False),
-    )
+    X = check_array(safe_to_convert(X), **X_CHECKS)
+    y = check_array(safe_to_convert(y), accept_sparse=True, ensure_2d=False)
     y = y.toarray() if hasattr(y, "toarray") else y
     if y.ndim > 1 and positive:
         raise ValueError("positive=True is not allowed for multi-output (y.ndim != 1)")

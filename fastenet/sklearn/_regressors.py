@@ -28,10 +28,8 @@ class Regressor(RegressorMixin, Base):
         dtype = result_dtype(X)
         coef = np.concatenate([fit.coef[0] for fit in fits], dtype=dtype)
         intercept = np.concatenate([fit.intercept[0] for fit in fits], dtype=dtype)
-        gaps, counts = (
-            np.array([fit.gaps[0] for fit in fits], dtype),
-            [fit.n_iter[0] for fit in fits],
-        )
+        gaps = np.array([fit.gaps[0] for fit in fits], dtype)
+        counts = [fit.n_iter[0] for fit in fits]
         self.coef_ = coef if keeps_axis or len(coef) > 1 else coef[0]
         self.intercept_ = (intercept if y.ndim > 1 else intercept[0]) if self.fit_intercept else 0.0
         self.dual_gap_: Any = gaps if len(fits) > 1 else gaps[0]

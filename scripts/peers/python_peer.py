@@ -77,11 +77,9 @@ def main(folder, peer, limit):
     warnings.simplefilter("ignore")
     task = dict(line.split(": ") for line in Path("task.dcf").read_text().splitlines())
     n, p, solve = int(task["n"]), int(task["p"]), globals()[peer.replace("-", "_")]
-    X, y, lambdas = (
-        np.fromfile("X"),
-        np.fromfile("y").reshape(-1, n).T.squeeze(),
-        np.fromfile("lambdas"),
-    )
+    X = np.fromfile("X")
+    y = np.fromfile("y").reshape(-1, n).T.squeeze()
+    lambdas = np.fromfile("lambdas")
     if Path("indptr").exists():
         X = sparse.csc_matrix(
             (X, *(np.fromfile(f, np.int32) for f in ("indices", "indptr"))), (n, p)

@@ -106,11 +106,9 @@ class WeightedLaneModel(LaneModel):
     def take_derivatives(self) -> None:
         inverse_roots = self.inverse_roots
         for k in range(self.eta.shape[0]):
-            residual, source, curvature = (
-                self.loss.residual[k],
-                self.loss.curvature[k],
-                self.curvature[self.rows_of(k)],
-            )
+            residual = self.loss.residual[k]
+            source = self.loss.curvature[k]
+            curvature = self.curvature[self.rows_of(k)]
             working, previous = self.working[self.rows_of(k)], self.previous[self.rows_of(k)]
             for i in range(residual.size):
                 curvature[i] = bend = source[i] * inverse_roots[i] ** 2 + _LEAST_CURVATURE
@@ -144,20 +142,15 @@ class CoupledLaneModel(WeightedLaneModel):
 
     @method
     def take_derivatives(self) -> None:
-        loss, inverse_roots, previous_common = (
-            self.loss,
-            self.inverse_roots,
-            self.previous[self.common :],
-        )
+        loss, inverse_roots = self.loss, self.inverse_roots
+        previous_common = self.previous[self.common :]
         loss.hold_hessian()
         fill(self.working[self.common :], 0.0)
         fill(previous_common, 0.0)
         for k in range(self.eta.shape[0]):
-            residual, shares, chances = (
-                loss.residual[k],
-                loss.held_shares[k],
-                self.curvature[self.rows_of(k)],
-            )
+            residual = loss.residual[k]
+            shares = loss.held_shares[k]
+            chances = self.curvature[self.rows_of(k)]
             working, previous = self.working[self.rows_of(k)], self.previous[self.rows_of(k)]
             for i in range(residual.size):
                 chances[i] = chance = shares[i] * inverse_roots[i] + _LEAST_CURVATURE

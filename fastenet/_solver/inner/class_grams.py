@@ -50,10 +50,8 @@ class ClassGramModel(QuadraticModel):
         self.loss, self.is_rough = loss, True
         self.admission_margin, self.admission_share = 0.3, 1.0
         self.grams, self.links = aligned_zeros(count * p, width), aligned_zeros(count * p, width)
-        self.change, self.previous = (
-            aligned_zeros(count + 1, width),
-            aligned_zeros(count + 1, width),
-        )
+        self.change = aligned_zeros(count + 1, width)
+        self.previous = aligned_zeros(count + 1, width)
         self.means, self.linked_means = np.zeros((2, count, width))
         self.diagonal, columns = np.empty(count * p), WorkingSet(problem.without_penalty(), p, 1)
         columns.add(np.arange(p))
@@ -88,10 +86,8 @@ class ClassGramModel(QuadraticModel):
         total = grams.sum(axis=0)
         total[np.diag_indices(p)] += _DAMPING * (total.diagonal().max() + 1e-290)
         inverse = linalg.lapack.dtrtri(linalg.cholesky(total, lower=True), lower=True)[0].T
-        self.links[:, :p], self.linked_means[:, :p] = (
-            self.grams[:, :p] @ inverse,
-            self.means[:, :p] @ inverse,
-        )
+        self.links[:, :p] = self.grams[:, :p] @ inverse
+        self.linked_means[:, :p] = self.means[:, :p] @ inverse
         own = grams.diagonal(axis1=1, axis2=2).ravel()
         self.diagonal[:] = np.maximum(
             own - np.einsum("ij,ij->i", self.links, self.links), _DAMPING * own
@@ -121,10 +117,8 @@ class ClassGramModel(QuadraticModel):
 
     @inlined_method
     def move(self, s: int, change: float) -> None:
-        variable, own = (
-            unsigned(self.work.variables[s]),
-            self.change[unsigned(self.work.responses[s])],
-        )
+        variable = unsigned(self.work.variables[s])
+        own = self.change[unsigned(self.work.responses[s])]
         row, link, common = self.grams[variable], self.links[variable], self.change[-1]
         for j in range(row.size):
             own[j] -= change * row[j]

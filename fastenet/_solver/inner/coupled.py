@@ -115,12 +115,8 @@ class CoupledModel(ResidualModel):
 
     @method
     def submatrix(self, slots: Ints, out: Floats) -> None:
-        columns, vector, responses, count = (
-            self.columns,
-            self.vector,
-            self.work.responses,
-            slots.size,
-        )
+        columns, vector, responses = self.columns, self.vector, self.work.responses
+        count = slots.size
         for i in range(count):
             k = responses[slots[i]]
             total = self.weigh(slots[i], self.weights[k])

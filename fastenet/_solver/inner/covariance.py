@@ -27,11 +27,9 @@ class GramModel(QuadraticModel):
     def submatrix(self, slots: Ints, out: Floats) -> None:
         sharing, responses = self.gram.sharing, self.work.responses
         for i in range(slots.size):
-            row, target, own = (
-                self.gram.values[slots[i] // sharing],
-                out[i * slots.size :],
-                responses[slots[i]],
-            )
+            row = self.gram.values[slots[i] // sharing]
+            target = out[i * slots.size :]
+            own = responses[slots[i]]
             for j in range(slots.size):
                 s = slots[j]
                 target[j] = row[s] if sharing == 1 else row[s // sharing] * (responses[s] == own)
@@ -41,11 +39,9 @@ class GramModel(QuadraticModel):
         sharing, total = self.gram.sharing, 0.0
         for s in range(step.size):
             if step[s] != 0.0:
-                row, others, product = (
-                    self.gram.values[s // sharing],
-                    step[s % sharing :: sharing],
-                    0.0,
-                )
+                row = self.gram.values[s // sharing]
+                others = step[s % sharing :: sharing]
+                product = 0.0
                 for r in range(others.size):
                     product += row[r] * others[r]
                 total += step[s] * (product / 2 - self.work.gradient[s])
@@ -80,10 +76,8 @@ class CovarianceModel(GramModel):
 
     def __init__(self, gram: Gram) -> None:
         super().__init__(gram)
-        self.previous, self.moving = (
-            np.empty(gram.most_rows),
-            np.empty(gram.most_rows + 1, np.int64),
-        )
+        self.previous = np.empty(gram.most_rows)
+        self.moving = np.empty(gram.most_rows + 1, np.int64)
 
     @method
     def begin(self) -> None:

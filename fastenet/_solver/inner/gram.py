@@ -81,10 +81,8 @@ class Gram(Compiled):
         capacity = padded(
             max(min(max(needed * 3 // 2, self.expected_rows), self.most_rows), needed)
         )
-        values, coupling = (
-            aligned_zeros(capacity, capacity),
-            np.empty((capacity, self.coupling.shape[1])),
-        )
+        values = aligned_zeros(capacity, capacity)
+        coupling = np.empty((capacity, self.coupling.shape[1]))
         values[: self.size, : self.size] = self.values[: self.size, : self.size]
         coupling[: self.size] = self.coupling[: self.size]
         self.values, self.coupling = values, coupling
@@ -105,10 +103,8 @@ class Gram(Compiled):
         if total == start:
             return
         for r in range(total):
-            self.indices[r], self.responses[r] = (
-                work.columns[r * self.sharing],
-                work.responses[r * self.sharing],
-            )
+            self.indices[r] = work.columns[r * self.sharing]
+            self.responses[r] = work.responses[r * self.sharing]
         for r in range(start, total):
             fill(self.values[r][:total], 0.0)
             fill(self.coupling[r], 0.0)

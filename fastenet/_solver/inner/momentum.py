@@ -57,13 +57,8 @@ class Momentum(Acceleration):
 
     @method
     def is_finished(self, lam: float, tol: float, worst: float) -> bool:
-        coef, launch, previous, agreement, step = (
-            self.work.coef,
-            self.launch,
-            self.previous,
-            0.0,
-            0.0,
-        )
+        coef, launch, previous = self.work.coef, self.launch, self.previous
+        agreement, step = 0.0, 0.0
         for s in range(self.work.size):
             agreement += (coef[s] - launch[s]) * (coef[s] - previous[s])
             step += (coef[s] - launch[s]) ** 2

@@ -102,13 +102,8 @@ class NewtonSteps(Acceleration):
     @method
     def follow_face(self, lam: float) -> None:
         """Bring the factor to the slots that `face` marks as free."""
-        factor, is_free, curvature, leaving, has_drifted = (
-            self.factor,
-            self.face.is_free,
-            self.face.curvature,
-            0,
-            False,
-        )
+        factor, is_free, curvature = self.factor, self.face.is_free, self.face.curvature
+        leaving, has_drifted = 0, False
         for i in range(factor.size):
             s = factor.slots[i]
             if s != HOLE:
@@ -170,13 +165,8 @@ class NewtonSteps(Acceleration):
         Such a slot leaves the factor, with its value in `new`. Returns whether any did.
         """
         factor, face, pull, point = self.factor, self.face, self.pull, self.point
-        size, slots, direction, curved, limit = (
-            factor.size,
-            factor.slots,
-            self.direction,
-            self.curved,
-            self.limit,
-        )
+        size, slots, direction = factor.size, factor.slots, self.direction
+        curved, limit = self.curved, self.limit
         copy(pull[:size], curved)
         factor.solve(curved, direction, 1e-11 * self.work.penalty.gradient_scale)
         self.newton_steps += 1
@@ -193,10 +183,8 @@ class NewtonSteps(Acceleration):
                 curvature += curved[i] * direction[i]
             if not descent > 0.0:
                 return is_bent
-            length, stopped = (
-                min(descent / curvature, remaining) if curvature > 0.0 else remaining,
-                -1,
-            )
+            length = min(descent / curvature, remaining) if curvature > 0.0 else remaining
+            stopped = -1
             for i in range(size):
                 if abs(limit[i] - point[i]) < length * abs(direction[i]):
                     length, stopped = abs((limit[i] - point[i]) / direction[i]), i
@@ -216,13 +204,9 @@ class NewtonSteps(Acceleration):
     @method
     def move_tracked(self) -> None:
         """The search knows the free slots' new gradients, so only the rest need the Gram matrix."""
-        work, face, positions, change, count = (
-            self.work,
-            self.face,
-            self.factor.positions,
-            self.change,
-            0,
-        )
+        work, face, positions = self.work, self.face, self.factor.positions
+        change = self.change
+        count = 0
         size = work.size
         for s in range(size):
             if positions[s] == HOLE:
@@ -268,12 +252,8 @@ class NewtonSteps(Acceleration):
     def plan_sweep(self, lam: float, tol: float) -> None:
         """Visit the resting candidates that violate more than the free ones, or at last all."""
         work, factor, face, violations = self.work, self.factor, self.face, self.violations
-        candidates, among_free, among_rest, has_ridge = (
-            work.candidates[: work.n_candidates],
-            0.0,
-            0.0,
-            False,
-        )
+        candidates = work.candidates[: work.n_candidates]
+        among_free, among_rest, has_ridge = 0.0, 0.0, False
         worst = work.penalty.violations(work, candidates, lam, violations)
         for i in range(candidates.size):
             is_free = factor.positions[candidates[i]] != HOLE
@@ -333,11 +313,9 @@ def _subtract_products(
 ) -> None:
     for k in range(4 * first, 4 * last, 4):
         rows = slots[k : k + 4]
-        p, q, r = (
-            gram[rows[0]],
-            gram[rows[min(1, rows.size - 1)]],
-            gram[rows[min(2, rows.size - 1)]],
-        )
+        p = gram[rows[0]]
+        q = gram[rows[min(1, rows.size - 1)]]
+        r = gram[rows[min(2, rows.size - 1)]]
         sums = dot_four(p, q, r, gram[rows[-1]], change, signed(0), gradient.size)
         for t in range(rows.size):
             gradient[rows[t]] -= sums[t]

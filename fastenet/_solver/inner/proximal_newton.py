@@ -288,10 +288,8 @@ class ProximalNewton(WorkingSetSolver):
                 loss.shift_residual(step)
                 self.shift_intercept(1.0)
                 return
-            ceiling, length = (
-                self.value,
-                min(1.0, 30.0 * self.predictor_size() / size) if size > 30.0 else 1.0,
-            )
+            ceiling = self.value
+            length = min(1.0, 30.0 * self.predictor_size() / size) if size > 30.0 else 1.0
             self.shift_intercept(length)
             self.value = loss.evaluate(self.eta)
             while not self.value <= ceiling and length * size > _SAFE_SHIFT:

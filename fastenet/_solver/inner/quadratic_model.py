@@ -176,10 +176,8 @@ class QuadraticModel(Compiled):
         for i in range(size):
             after[i], own = np.sin(1.0 + i * i), self.curvature_of(first + i)
             least = min(least, own) if own > 0.0 else least
-            pull, curvature = (
-                max(pull, abs(before[i])),
-                max(curvature, own),
-            )
+            pull = max(pull, abs(before[i]))
+            curvature = max(curvature, own)
         length = pull / curvature  # of a usual step, which rounding will not swamp
         for turn in range(_POWER_STEPS + 1):
             norm = 1e-300
@@ -211,11 +209,9 @@ class QuadraticModel(Compiled):
         # Raising the eigenvalues that are lost in rounding only shortens a step.
         for i in range(size):
             values[i] = max(values[i], (1e-10 + 0.1 * self.precision) * values[size - 1] + 1e-300)
-        self.spectrum_start[group], self.curvature_bounds[group], self.spectra_size = (
-            start,
-            0.0,
-            stop,
-        )
+        self.spectrum_start[group] = start
+        self.curvature_bounds[group] = 0.0
+        self.spectra_size = stop
 
     @in_python
     def grow_spectra(self, needed: int, group_size: int) -> None:
@@ -225,10 +221,8 @@ class QuadraticModel(Compiled):
                 self.spectra[: self.spectra_size], np.empty(2 * needed - self.spectra_size)
             )
         if scratch > self.spectrum_scratch.size:
-            self.spectrum_scratch, self.spectrum_indices = (
-                np.empty(scratch),
-                np.empty(5 * group_size + 3, np.int64),
-            )
+            self.spectrum_scratch = np.empty(scratch)
+            self.spectrum_indices = np.empty(5 * group_size + 3, np.int64)
 
     @inlined_method
     def forget_spectra(self) -> None:

@@ -64,16 +64,10 @@ class ResidualModel(QuadraticModel):
         is_quadratic: bool,
     ) -> None:
         super().__init__(work, runtime, is_quadratic)
-        self.loss, self.take, self.is_rough = (
-            loss,
-            reader.take,
-            loss.couples_rows,
-        )
-        self.fits_intercept, self.is_centred, self.is_quadratic = (
-            fits_intercept,
-            is_centred,
-            is_quadratic,
-        )
+        self.loss = loss
+        self.take, self.is_rough = reader.take, loss.couples_rows
+        self.fits_intercept, self.is_centred = fits_intercept, is_centred
+        self.is_quadratic = is_quadratic
         self.is_separable = work.penalty.is_separable
         # Slots are cheaper than with a Gram matrix, and a missed column costs more.
         self.admission_margin, self.admission_share = 0.3, 1.0
@@ -155,11 +149,9 @@ class ResidualModel(QuadraticModel):
             if self.is_quadratic and self.is_separable:  # such columns are scaled to norm 1
                 self.curvatures[s] = 1.0
                 continue
-            weights, total, scale = (
-                self.weights[responses[s]],
-                self.weight_sums[responses[s]],
-                columns.inverse_scale[s],
-            )
+            weights = self.weights[responses[s]]
+            total = self.weight_sums[responses[s]]
+            scale = columns.inverse_scale[s]
             self.means[s] = 0.0
             if self.is_centred and not self.is_quadratic and scale > 0.0 and total > 0.0:
                 self.means[s] = self.centre(s, columns.dot(s, weights, total) / total)
@@ -246,12 +238,8 @@ class ResidualModel(QuadraticModel):
 
     @method
     def submatrix(self, slots: Ints, out: Floats) -> None:
-        columns, vector, responses, count = (
-            self.columns,
-            self.vector,
-            self.work.responses,
-            slots.size,
-        )
+        columns, vector, responses = self.columns, self.vector, self.work.responses
+        count = slots.size
         for i in range(count):
             k = responses[slots[i]]
             total = self.weigh(slots[i], self.weights[k])

@@ -78,11 +78,9 @@ class SinglePrecisionModel(GramModel):
     @inlined_method
     def move(self, s: int, change: float) -> None:
         """Runs over whole vectors. Entries past the last slot are never read."""
-        row, target, factor = (
-            self.values[unsigned(s)],
-            self.change,
-            np.float32(change * self.heaviest / self.unit),
-        )
+        row = self.values[unsigned(s)]
+        target = self.change
+        factor = np.float32(change * self.heaviest / self.unit)
         for t in range((self.copied + _LANES - 1) & -_LANES):
             target[t] -= factor * row[t]
 

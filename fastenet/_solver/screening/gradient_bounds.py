@@ -184,20 +184,16 @@ def _scan_pages(
     if bounds.factor.size == 1:
         factor, drift = bounds.factor[0], bounds.drift[0]
         for place in places:
-            estimate[place], error[place] = (
-                estimate[place] * factor,
-                error[place] * abs(factor) + drift,
-            )
+            estimate[place] = estimate[place] * factor
+            error[place] = error[place] * abs(factor) + drift
     else:
         for place in places:
             k = bounds.locate(signed(place))[0]
             estimate[place] *= bounds.factor[k]
             error[place] = error[place] * abs(bounds.factor[k]) + bounds.drift[k]
-    is_due, is_outside, due = (
-        bounds.is_due[first:last],
-        bounds.is_outside[first:last],
-        bounds.due[first:],
-    )
+    is_due = bounds.is_due[first:last]
+    is_outside = bounds.is_outside[first:last]
+    due = bounds.due[first:]
     for i in range(is_due.size):
         is_in_doubt = bounds.score(first + i, 1.0) >= level
         is_due[i] = is_outside[i] & (

@@ -134,11 +134,8 @@ class StrongRule(Compiled):
         the trend of one that it keeps leads to within a margin of its threshold at `next_level`. It
         then takes in all that it keeps and that will be due within a few strides.
         """
-        outside, margin, threshold = (
-            self.outside,
-            self.solver.model.admission_margin,
-            strong_level(level, next_level),
-        )
+        outside, margin = self.outside, self.solver.model.admission_margin
+        threshold = strong_level(level, next_level)
         stride, count, is_due = level / next_level - 1.0, 0, False
         ahead = _AHEAD if stride < _FINE_GRID else 1.0
         for i in range(outside.near_count):

@@ -27,11 +27,9 @@ def trace_knots(path: PathSolver) -> Iterator[Point]:
         newton, size = solver.descent.acceleration, work.size
         if not isinstance(newton, NewtonSteps):
             raise ValueError("The knots need a larger Gram matrix than pays here; set max_active")
-        coef, gradient, l1 = (
-            work.coef[:size],
-            work.gradient[:size],
-            problem.penalty.weight[work.groups[:size]],
-        )
+        coef = work.coef[:size]
+        gradient = work.gradient[:size]
+        l1 = problem.penalty.weight[work.groups[:size]]
         signs, barred = all_signs[:size], all_barred[:size]
         signs[known:] = np.where(
             l1[known:] == 0, 1.0, np.sign(coef[known:])

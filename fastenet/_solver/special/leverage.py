@@ -40,11 +40,9 @@ def free_variables(problem: Problem, point: Point) -> FreeVariables:
     face = Face(selection.size)
     problem.penalty.describe_face(selection, point.lam, face)
     free = np.flatnonzero(face.is_free & problem.usable[problem.columns_of(selection.variables)])
-    variables, hessian, coupling = (
-        selection.variables[free],
-        face.curvature[free],
-        face.coupling[free],
-    )
+    variables = selection.variables[free]
+    hessian = face.curvature[free]
+    coupling = face.coupling[free]
     if coupling.any():
         groups = problem.penalty.group_of(variables)
         hessian = np.diag(hessian) - np.outer(coupling, coupling) * (groups[:, None] == groups)

@@ -69,11 +69,8 @@ class Refitter:
 
     def _one_newton_step(self, point: Point) -> Point | None:
         """A piecewise linear path has the refit's factor already, and one step is exact."""
-        solver, work, newton = (
-            self.path.solver,
-            self.path.work,
-            self.path.solver.descent.acceleration,
-        )
+        solver, work = self.path.solver, self.path.work
+        newton = self.path.solver.descent.acceleration
         if not (self.problem.spec.has_linear_path and isinstance(newton, NewtonSteps)):
             return None
         size = work.size
