@@ -4,11 +4,12 @@ import numpy as np
 
 from .._jit.compiler import inlined, job
 from .._jit.integer_lanes import SHORTS, add_products, load_shorts, no_products, sum_products
-from .._jit.objects import Floats2D, Ints, Replaceable, Specialized, in_python, method
+from .._jit.objects import Replaceable, Specialized, in_python, method
 from .._jit.team import in_parallel
 from .._kernels.memory import aligned_zeros, whole_lines
 from .._kernels.products import four_places
 from .._typing import Array
+from .columns import GramRows
 from .dense_columns import DenseColumns
 
 _PANEL = 24  # new columns that share one read of the earlier ones
@@ -33,43 +34,33 @@ class ByteColumns(DenseColumns):
         self.panel = aligned_zeros(_PANEL, whole_lines(self.n, 1), np.int16)
 
     @method
-    def weighted_gram(
-        self,
-        indices: Ints,
-        responses: Ints,
-        start: int,
-        curvature: Floats2D,
-        shares: Floats2D,
-        out: Floats2D,
-        sums: Floats2D,
-    ) -> bool:
-        weights = curvature[0]
-        weight = 0.0
-        is_plain = curvature.shape[0] == 1 and sums.shape[1] == 0
+    def weighted_gram(self, gram: GramRows, start: int, stop: int) -> bool:
+        indices, weights, out, weight = gram.indices[:stop], gram.curvature[0], gram.values, 0.0
+        is_plain = gram.curvature.shape[0] == 1 and gram.coupling.shape[1] == 0
         for each in weights:
             is_plain &= each == weight or each == 0.0 or weight == 0.0
             weight = max(weight, each)
         for j in indices:
             is_plain &= abs(self.center[j]) * self.inverse_scale[j] < _FAR_FROM_ZERO
         if not is_plain:
-            return self.tiled_gram(indices, responses, start, curvature, shares, out, sums)
+            return self.tiled_gram(gram, start, stop)
         if self.panel.size == 0:
             self.reserve_panel()
-        for new in range(start, indices.size, _PANEL):
-            stop = min(new + _PANEL, indices.size)
-            for r in range(new, stop):
+        for new in range(start, stop, _PANEL):
+            last = min(new + _PANEL, stop)
+            for r in range(new, last):
                 x, target = self.values[self.row_of[indices[r]]], self.panel[r - new]
                 for i in range(self.n):
                     target[i] = x[i] * (weights[i] > 0.0)
-            arguments = (self, indices[:stop], out[new:stop])
-            cost = (stop - new) * stop * self.n / 10
-            in_parallel(self.team, _cross_panel, arguments, (stop + 3) // 4, cost, False)
+            arguments = (self, indices[:last], out[new:last])
+            cost = (last - new) * last * self.n / 10
+            in_parallel(self.team, _cross_panel, arguments, (last + 3) // 4, cost, False)
             # A centre is the weighted mean or zero, so only one of a pair needs to be taken off.
-            for r in range(new, stop):
+            for r in range(new, last):
                 own_sum, row, scale = 0, out[r], weight * self.inverse_scale[indices[r]]
                 for value in self.panel[r - new]:
                     own_sum += value
-                for t in range(stop):
+                for t in range(last):
                     row[t] = (
                         (row[t] - self.center[indices[t]] * own_sum)
                         * scale

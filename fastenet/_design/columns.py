@@ -9,7 +9,16 @@ from typing import NamedTuple
 import numpy as np
 
 from .._jit.compiler import job
-from .._jit.objects import Compiled, Floats, Floats2D, Ints, Specialized, inlined_method, method
+from .._jit.objects import (
+    Compiled,
+    Floats,
+    Floats2D,
+    Ints,
+    Replaceable,
+    Specialized,
+    inlined_method,
+    method,
+)
 from .._jit.team import Team, in_parallel
 from .._kernels.vectors import fill, shift, sum_of
 from .._typing import Array
@@ -20,6 +29,24 @@ class Scaling(NamedTuple):
 
     center: Array
     inverse_scale: Array
+
+
+class GramRows(Compiled):
+    """A Gram matrix for `Columns.weighted_gram` to add to. Row r is column `indices[r]` in response
+    `responses[r]`, and with z_r for that column,
+
+        values[r, t] += w(responses[r], responses[t]) . (z_r z_t), for t <= r
+        coupling[r, k] += w(responses[r], k) . z_r, if `coupling` has columns
+
+    Here w(k, k) is curvature[k], and otherwise w(k, m) is -shares[k] * shares[m].
+    """
+
+    indices: Ints
+    responses: Ints
+    curvature: Floats2D
+    shares: Floats2D
+    values: Replaceable[Floats2D]
+    coupling: Replaceable[Floats2D]
 
 
 class Columns(Compiled):
@@ -156,23 +183,8 @@ class Columns(Compiled):
         in_parallel(self.team, _cross, arguments, (indices.size + 3) // 4, cost, False)
 
     @method
-    def weighted_gram(
-        self,
-        indices: Ints,
-        responses: Ints,
-        start: int,
-        curvature: Floats2D,
-        shares: Floats2D,
-        out: Floats2D,
-        sums: Floats2D,
-    ) -> bool:
-        """Return False, unless there is a faster way than `cross` to do this for r from `start` on:
-
-        out[r, t] += w(responses[r], responses[t]) . (z_{indices[r]} z_{indices[t]}) for t <= r
-        sums[r, k] += w(responses[r], k) . z_{indices[r]}, if `sums` has columns
-
-        Here w(k, k) is curvature[k], and otherwise w(k, m) is -shares[k] * shares[m].
-        """
+    def weighted_gram(self, gram: GramRows, start: int, stop: int) -> bool:
+        """Fill these rows of `gram`, if there is a faster way than `cross`. Returns whether."""
         return False
 
     @method

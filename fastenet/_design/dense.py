@@ -169,11 +169,11 @@ class DenseDesign(Design):
         elif self._transposed is None and self.X.nbytes > _SMALL_BYTES:
             self._store.hold(np.sort(indices))
 
-    def sweep_reader(self, columns: Columns, weights: Array, count: int) -> SweepReader:
+    def sweep_reader(self, columns: Columns, weights: Array, count: int | None) -> SweepReader:
         """An int16 copy, if that takes under a quarter of the budget. Otherwise X itself."""
         assert isinstance(columns, DenseColumns)
         packed = Packer(columns, weights, self.runtime.memory_budget / 4)
-        if count <= packed.capacity:
+        if count is not None and count <= packed.capacity:
             return SweepReader(packed.take, packed.capacity)
 
         def take(indices: Array) -> DenseColumns:

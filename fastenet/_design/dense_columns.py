@@ -21,14 +21,14 @@ from .._kernels.memory import aligned_zeros, padded
 from .._kernels.products import BLOCK_LENGTH
 from .._kernels.vectors import fill
 from .._typing import Array
-from .columns import Columns, Scaling
+from .columns import Columns, GramRows, Scaling
 from .dense_products import (
     BAND_ROWS,
     PANEL,
     SHORT_BLOCK,
-    add_products,
     combine_bands,
     correlate_fours,
+    cross_four,
     gram_tiles,
 )
 
@@ -126,7 +126,7 @@ class DenseColumns(Columns):
             rows, target = slice(top, min(top + BLOCK_LENGTH, self.n)), out[: vectors.shape[0]]
             for k in range(0, indices.size, 4):
                 chosen = k, min(k + 1, last), min(k + 2, last), min(k + 3, last)
-                add_products(
+                cross_four(
                     self,
                     indices,
                     chosen,
@@ -138,36 +138,17 @@ class DenseColumns(Columns):
                 )
 
     @method
-    def weighted_gram(
-        self,
-        indices: Ints,
-        responses: Ints,
-        start: int,
-        curvature: Floats2D,
-        shares: Floats2D,
-        out: Floats2D,
-        sums: Floats2D,
-    ) -> bool:
-        return self.tiled_gram(indices, responses, start, curvature, shares, out, sums)
+    def weighted_gram(self, gram: GramRows, start: int, stop: int) -> bool:
+        return self.tiled_gram(gram, start, stop)
 
     @method
-    def tiled_gram(
-        self,
-        indices: Ints,
-        responses: Ints,
-        start: int,
-        curvature: Floats2D,
-        shares: Floats2D,
-        out: Floats2D,
-        sums: Floats2D,
-    ) -> bool:
-        cost = (indices.size - start) * (indices.size + start + 20) * self.entries() / 6
+    def tiled_gram(self, gram: GramRows, start: int, stop: int) -> bool:
+        cost = (stop - start) * (stop + start + 20) * self.entries() / 6
         workers = self.team.helpers + 1 if cost > _WORTH_SHARING else 1
-        if indices.size >= self.order.size or PANEL * workers > self.panels.shape[0]:
-            self.reserve(indices.size, workers)
-        self.sort_by_response(responses, self.totals[:0], 0, indices.size)
-        arguments = self, indices, responses, start, (curvature, shares), out, sums, workers
-        in_parallel(self.team, gram_tiles, arguments, workers, cost, True)
+        if stop >= self.order.size or PANEL * workers > self.panels.shape[0]:
+            self.reserve(stop, workers)
+        self.sort_by_response(gram.responses[:stop], self.totals[:0], 0, stop)
+        in_parallel(self.team, gram_tiles, (self, gram, start, stop, workers), workers, cost, True)
         return True
 
     @in_python

@@ -6,6 +6,7 @@ from .._jit.compiler import inlined, job
 from .._kernels.products import BLOCK_LENGTH, four_by_three, four_places
 from .._kernels.vectors import fill, sum_of
 from .._typing import Array
+from .columns import GramRows
 
 BAND_ROWS = 64  # threads divide the rows in such bands, so that rounding does not depend on them
 #: A Gram matrix weights this many new columns at once, on `SHORT_BLOCK` rows: 36 KB.
@@ -83,7 +84,7 @@ def correlate_fours(
 
 
 @job
-def add_products(
+def cross_four(
     columns: Any,
     indices: Array,
     chosen: Any,
@@ -107,77 +108,52 @@ def add_products(
 
 @job
 def gram_tiles(
-    columns: Any,
-    indices: Array,
-    responses: Array,
-    first_new: int,
-    hessian: tuple[Array, Array],
-    out: Array,
-    sums: Array,
-    workers: int,
-    start: int,
-    stop: int,
+    columns: Any, gram: GramRows, first_new: int, size: int, workers: int, start: int, stop: int
 ) -> None:
-    """See `Columns.weighted_gram`. Workers take turns, at panels or else at the earlier columns."""
-    order, ends, size = columns.order, columns.response_ends, indices.size
+    """Workers take turns: at panels of new columns, or else at responses, or at earlier columns."""
+    order, ends, (responses, n) = columns.order, columns.response_ends, gram.curvature.shape
     shares_panels = size - first_new >= 4 * PANEL * workers
+    is_alone = shares_panels or responses > 1  # on one panel in one response
     for worker in range(start, stop):
         panel = columns.panels[worker * PANEL :]
-        for top in range(0, hessian[0].shape[1], SHORT_BLOCK):
-            rows, turn = slice(top, min(top + SHORT_BLOCK, columns.n)), 0
+        first_place, stride = (0, 4) if is_alone else (4 * worker, 4 * workers)
+        for top in range(0, n, SHORT_BLOCK):
+            rows, turn = slice(top, min(top + SHORT_BLOCK, n)), 0
             for new in range(first_new, size, PANEL):
                 turn, count = turn + 1, min(PANEL, size - new)
-                if shares_panels and turn % workers != worker:
-                    continue
-                for k in range(hessian[0].shape[0]):
-                    if not shares_panels and hessian[0].shape[0] > 1 and k % workers != worker:
+                out = gram.values[new : new + count]
+                for k in range(responses):
+                    if is_alone and (turn if shares_panels else k) % workers != worker:
                         continue
-                    is_alone = shares_panels or hessian[0].shape[0] > 1
                     for v in range(count):
-                        total = _weigh(
-                            columns,
-                            indices[new + v],
-                            responses[new + v],
-                            k,
-                            hessian,
-                            rows,
-                            panel[v],
-                        )
-                        if sums.shape[1] and (is_alone or worker == 0):
-                            sums[new + v, k] += total
+                        total = _weigh(columns, gram, new + v, k, rows, panel[v])
+                        if gram.coupling.shape[1] and (is_alone or worker == 0):
+                            gram.coupling[new + v, k] += total
                     own = order[ends[k - 1] if k else 0 : ends[k]]
-                    for first in range(
-                        0 if is_alone else 4 * worker, own.size, 4 if is_alone else 4 * workers
-                    ):
+                    for first in range(first_place, own.size, stride):
                         if own[first] >= new + count:
                             break
-                        add_products(
-                            columns,
-                            indices,
-                            four_places(own, first),
-                            own[first : first + 4],
-                            rows,
-                            panel,
-                            0,
-                            out[new : new + count],
-                        )
+                        chosen, targets = four_places(own, first), own[first : first + 4]
+                        cross_four(columns, gram.indices, chosen, targets, rows, panel, 0, out)
 
 
 @job
-def _weigh(
-    columns: Any, j: int, own: int, k: int, hessian: tuple[Array, Array], rows: slice, out: Array
-) -> float:
-    """out = z_j times the Hessian's entry for responses `own` and k. Returns its sum."""
-    (curvature, shares), x = hessian, columns.values[columns.row_of[j]][rows]
-    center, scale = columns.center[j], columns.inverse_scale[j]
+def _weigh(columns: Any, gram: GramRows, r: int, k: int, rows: slice, out: Array) -> float:
+    """out = row r's column, times the Hessian's entry for its response and k. Returns the sum."""
+    j, own = gram.indices[r], gram.responses[r]
+    x, center, scale = (
+        columns.values[columns.row_of[j]][rows],
+        columns.center[j],
+        columns.inverse_scale[j],
+    )
     if own == k:
-        weights = curvature[k][rows]
+        weights = gram.curvature[k][rows]
         for i in range(x.size):
             out[i] = (x[i] - center) * scale * weights[i]
-    elif shares.size == 0:
+    elif gram.shares.size == 0:
         fill(out, 0.0)
     else:
-        left, right = shares[own][rows], shares[k][rows]
+        left, right = gram.shares[own][rows], gram.shares[k][rows]
         for i in range(x.size):
             out[i] = (center - x[i]) * scale * left[i] * right[i]
     return sum_of(out[: x.size])

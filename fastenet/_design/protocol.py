@@ -63,8 +63,8 @@ class Design(ABC):
         return ExactEstimator(columns)
 
     @abstractmethod
-    def sweep_reader(self, columns: Columns, weights: Array, count: int) -> SweepReader:
-        """For residual updates on at least `count` columns."""
+    def sweep_reader(self, columns: Columns, weights: Array, count: int | None) -> SweepReader:
+        """For residual updates on at least `count` columns. None asks for all, unrounded."""
 
     def gram(self, indices: Array, scaling: Scaling, weights: Array, y: Array) -> Array:
         """The weighted Gram matrix of these columns and then the rows of `y`, in the top left

@@ -64,7 +64,7 @@ class SparseDesign(Design):
     def columns(self, scaling: Scaling, n_responses: int) -> SparseColumns:
         return self._view(slice(None), scaling._replace(center=self._center(scaling)), n_responses)
 
-    def sweep_reader(self, columns: Columns, weights: Array, count: int) -> SweepReader:
+    def sweep_reader(self, columns: Columns, weights: Array, count: int | None) -> SweepReader:
         scaling = Scaling(columns.center, columns.inverse_scale)
         return SweepReader(lambda indices: self._view(indices, scaling, 0), self.shape[1])
 

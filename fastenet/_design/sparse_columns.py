@@ -17,7 +17,7 @@ from .._jit.objects import (
 from .._jit.team import Team, in_parallel
 from .._kernels.vectors import fill, sum_of
 from .._typing import Array
-from .columns import Columns, Scaling
+from .columns import Columns, GramRows, Scaling
 from .sparse_products import combine_bands, correlate_bands, gram_bands, sparse_dot
 
 _ENTRY = np.dtype([("place", np.int64), ("value", float)])
@@ -178,24 +178,15 @@ class SparseColumns(Columns):
         return min(by_columns, 3 * entries * (_SORTING_COST + entries / self.row_ends.size))
 
     @method
-    def weighted_gram(
-        self,
-        indices: Ints,
-        responses: Ints,
-        start: int,
-        curvature: Floats2D,
-        shares: Floats2D,
-        out: Floats2D,
-        sums: Floats2D,
-    ) -> bool:
+    def weighted_gram(self, gram: GramRows, start: int, stop: int) -> bool:
         """Row by row, only entries that meet are multiplied. That pays where rows have few."""
-        weights, size = curvature[0], indices.size
+        indices, weights, size = gram.indices[:stop], gram.curvature[0], stop
+        out, sums = gram.values, gram.coupling
         n, entries, new = weights.size, 0, size - start
         for j in indices:
             entries += signed(self.stop[j] - self.start[j])
-        if curvature.shape[0] > 1 or entries * (_SORTING_COST + entries / n * new / size) > new * (
-            entries / 2 + n
-        ):
+        by_rows = entries * (_SORTING_COST + entries / n * new / size)
+        if gram.curvature.shape[0] > 1 or by_rows > new * (entries / 2 + n):
             return False
         if entries > self.by_row.size or self.row_ends.size == 0:
             self.reserve(n, entries)

@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import operator
 import os
 import sys
 import threading
@@ -11,7 +12,6 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba import extending
-from numba.core import registry
 
 from .cache import enable_cache
 
@@ -19,6 +19,14 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # An unsigned index spares the test for a negative one. `signed(0)` is no literal, for which Numba
 # would compile the callee once more.
 unsigned, signed = cast(Callable[[Any], int], np.uint64), cast(Callable[[Any], int], np.int64)
+
+
+def _private(name: str, default: Any) -> Any:
+    """A name in `numba.core` that fastenet can do without, should a later Numba drop it."""
+    try:
+        return operator.attrgetter(f"core.{name}")(numba)
+    except AttributeError:
+        return default
 
 
 # Reassociation lets sums vectorize and, unlike full fastmath, keeps NaN and inf meaningful.
@@ -29,10 +37,11 @@ _FLAGS: dict[str, Any] = {
 }
 # Without Numba's runtime, slicing an array in a hot loop costs no reference count. The option is
 # private, and everything runs without it.
-if hasattr(registry.cpu_target.options, "_nrt"):
+if _private("registry.cpu_target.options._nrt", None) is not None:
     _FLAGS["_nrt"] = False
 
 
+_numba_lock = _private("compiler_lock.global_compiler_lock", contextlib.nullcontext())
 # A child that is forked while another thread compiles would wait for Numba's lock for ever.
 _fork_lock = threading.RLock()
 if sys.platform != "win32":
@@ -49,7 +58,7 @@ def compiling() -> Iterator[None]:
 
     NUMBA_DISABLE_JIT is for debugging one's own code. Our kernels have no interpreted form.
     """
-    with _fork_lock, numba.core.compiler_lock.global_compiler_lock:
+    with _fork_lock, _numba_lock:
         was_disabled, numba.config.DISABLE_JIT = numba.config.DISABLE_JIT, 0
         collects = gc.isenabled()
         gc.disable()  # it would search Numba's many small objects again and again

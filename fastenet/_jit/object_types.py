@@ -11,8 +11,7 @@ from typing import Any, NamedTuple
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
-from numba.core.typeconv import Conversion
-from numba.core.typing import signature, templates
+from numba.core.typing import templates
 
 from . import compiler
 
@@ -68,7 +67,8 @@ class ObjectType(types.Type):
 
     def can_convert_to(self, context: Any, other: Any) -> Any:
         is_base = isinstance(other, ObjectType) and other.specialized is None
-        return Conversion.safe if is_base and issubclass(self.cls, other.cls) else None
+        safe = context.can_convert(types.int32, types.float64)  # Numba's mark for a lossless cast
+        return safe if is_base and issubclass(self.cls, other.cls) else None
 
     def field_type(self, name: str) -> Any:
         return self.cls._fields[name].type or dict(self.specialized or ()).get(name)
@@ -209,6 +209,6 @@ def register_method_name(name: str) -> None:
         if method.call is Call.IN_PYTHON:
             _call_python(context, builder, values[0], name, values[1:])
             return context.get_dummy_value()
-        compiled = method.dispatcher.get_compile_result(signature(call.return_type, *call.args))
+        compiled = method.dispatcher.get_compile_result(call.return_type(*call.args))
         context.add_linking_libs([compiled.library])
         return context.call_internal(builder, compiled.fndesc, call, values)

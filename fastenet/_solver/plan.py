@@ -6,9 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from .._design.protocol import Design
+from .._families.loss import Loss
 from .._kernels.cholesky import Factor
 from .._penalties.protocol import Penalty
 from .._typing import Array
+from .forecast.lane_models import CoupledLaneModel, LaneModel, WeightedLaneModel
 from .inner.class_grams import ClassGramModel
 from .inner.coupled import CoupledModel
 from .inner.covariance import CovarianceModel, GramModel, SharedCovarianceModel
@@ -185,8 +187,14 @@ def wants_forecast(solver: WorkingSetSolver, last: Point, lambdas: Array) -> boo
     return bool(isinstance(solver.model, ResidualModel) and is_long and is_fine and fits_float32)
 
 
+def lane_model(problem: Problem, loss: Loss) -> type[LaneModel]:
+    if problem.has_fixed_hessian:
+        return LaneModel
+    return CoupledLaneModel if loss.held_shares.size else WeightedLaneModel
+
+
 def make_solver(problem: Problem, penalty: Penalty, whole_gram: bool = False) -> WorkingSetSolver:
-    if problem.spec.family.is_quadratic:
+    if problem.has_fixed_hessian:
         return (WholeGramLeastSquares if whole_gram else LeastSquares)(problem, penalty, _equip)
     solver = ProximalNewton(problem, penalty, _equip)
     if whole_gram:
@@ -223,7 +231,7 @@ def _equip(solver: WorkingSetSolver) -> Descent:
 def _shared_responses(solver: WorkingSetSolver) -> int:
     """How many responses share each row of a Gram matrix."""
     problem = solver.problem
-    return problem.n_responses if problem.spec.family.is_quadratic else 1
+    return problem.n_responses if problem.has_fixed_hessian else 1
 
 
 def _suits_class_grams(solver: WorkingSetSolver) -> bool:
@@ -297,18 +305,10 @@ def _residual_model(solver: WorkingSetSolver) -> tuple[ResidualModel, int]:
         if problem.spec.family.joins_responses and not solver.penalty.is_separable
         else 1
     )
-    # Asking for room for more than all columns gets the exact ones.
-    count = problem.p + 1 if _is_all_but_collinear(problem) else work.size // shared
+    count = None if _is_all_but_collinear(problem) else work.size // shared
     reader = problem.design.sweep_reader(solver.columns, problem.weights, count)
-    model = (CoupledModel if solver.loss.held_shares.size else ResidualModel)(
-        work,
-        solver.loss,
-        reader,
-        problem.design.runtime,
-        fits_intercept=problem.solves_intercept,
-        is_centred=problem.is_centred,
-        is_quadratic=problem.spec.family.is_quadratic,
-    )
+    kind = CoupledModel if solver.loss.held_shares.size else ResidualModel
+    model = kind(work, solver.loss, reader, problem)
     return model, work.coef.size if reader.capacity >= problem.p else reader.capacity * shared
 
 
@@ -319,9 +319,7 @@ def _acceleration(solver: WorkingSetSolver, model: QuadraticModel) -> Accelerati
     if not (solver.penalty.is_separable and isinstance(model, CovarianceModel)):
         return MomentumWithNewton(model, solver.face, solver.heartbeat, gram_limit(problem.design))
     factor = Factor(model.gram.most_rows, model.gram.expected_rows, solver.columns.team)
-    return NewtonSteps(
-        model, factor, solver.face, solver.heartbeat, problem.spec.family.is_quadratic
-    )
+    return NewtonSteps(model, factor, solver.face, solver.heartbeat, problem.has_fixed_hessian)
 
 
 def describe(solver: WorkingSetSolver) -> str:

@@ -102,8 +102,10 @@ class Problem:
         self.n, self.p = design.shape
         self.n_responses = spec.n_responses
         self.has_intercept = spec.fit_intercept and not spec.family.ignores_shift
+        #: Whether the Hessian is just the weights, as under squared error.
+        self.has_fixed_hessian = spec.family.is_quadratic
         # Under squared error, centring `y` and the columns has settled the intercept.
-        self.solves_intercept = self.has_intercept and not spec.family.is_quadratic
+        self.solves_intercept = self.has_intercept and not self.has_fixed_hessian
         self.is_centred = spec.is_centred
         self.max_rank = int(np.count_nonzero(self.weights)) - self.is_centred
         self._lock = threading.Lock()
@@ -116,7 +118,7 @@ class Problem:
         spec, y = self.spec, self.spec.y
         self.offset = np.zeros((self.n_responses, self.n)) if spec.offset is None else spec.offset
         self.baseline = np.zeros(self.n_responses)
-        if spec.family.is_quadratic:
+        if self.has_fixed_hessian:
             y, self.offset = y - self.offset, np.zeros(y.shape)
             if self.has_intercept:
                 anchor = y[:, self.weights.argmax(), None]  # a constant y becomes exactly zero

@@ -8,10 +8,10 @@ import numpy as np
 from ..._design.entry_lists import INTERCEPT
 from ..._jit.lanes import SINGLES
 from ..._typing import Array
+from .. import plan
 from ..points import Point
 from ..problem import Problem
 from .lane_descent import LaneDescent
-from .lane_models import CoupledLaneModel, LaneModel, WeightedLaneModel
 
 _ROUND = 16  # sweeps between looks at the lanes
 _MOST_SWEEPS = 1500  # at one lambda, after which the window gives up
@@ -36,9 +36,7 @@ class Window:
             problem.y.repeat(SINGLES, 1), problem.weights.repeat(SINGLES)
         )
         entries = problem.design.entry_lists(problem.columns, problem.weights, problem.is_centred)
-        kind: type[LaneModel] = CoupledLaneModel if loss.held_shares.size else WeightedLaneModel
-        kind = LaneModel if problem.spec.family.is_quadratic else kind
-        self.model = kind(loss, problem.offset.repeat(SINGLES, 1))
+        self.model = plan.lane_model(problem, loss)(loss, problem.offset.repeat(SINGLES, 1))
         self.descent = LaneDescent(
             self.model, problem.penalty, entries, problem.p, problem.spec.l1_ratio
         )

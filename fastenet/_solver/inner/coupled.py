@@ -10,7 +10,6 @@ from ..._jit.objects import Floats, Ints, Specialized, inlined_method, method
 from ..._kernels.memory import aligned_zeros
 from ..._kernels.vectors import extrapolate, fill
 from ..._typing import Array
-from .quadratic_model import QuadraticModel
 from .residual import ResidualModel
 
 
@@ -87,8 +86,13 @@ class CoupledModel(ResidualModel):
         if left_out != 0.0:
             self.shift_class(k, left_out)
 
-    # One slot at a time, as each move changes the other classes' gradients.
-    gradients_of, move_all = vars(QuadraticModel)["gradients_of"], vars(QuadraticModel)["move_all"]
+    @inlined_method
+    def gradients_of(self, first: int, out: Array) -> None:
+        self.gradients_one_by_one(first, out)
+
+    @inlined_method
+    def move_all(self, first: int, changes: Array) -> None:
+        self.move_one_by_one(first, changes)
 
     @method
     def shift_class(self, k: int, amount: float) -> None:
@@ -114,23 +118,15 @@ class CoupledModel(ResidualModel):
                 self.shift_class(k, -gap / self.weight_sums[k])
 
     @method
-    def submatrix(self, slots: Ints, out: Floats) -> None:
-        columns, vector, responses = self.columns, self.vector, self.work.responses
-        count = slots.size
-        for i in range(count):
-            k = responses[slots[i]]
-            total = self.weigh(slots[i], self.weights[k])
-            for j in range(i + 1):
-                if responses[slots[j]] == k:
-                    out[i * count + j] = self.heaviest * columns.dot(slots[j], vector, total)
-            self.weigh(slots[i], self.shares[k])
-            for j in range(i + 1):
-                if responses[slots[j]] != k:
-                    gap = columns.dot_gap(
-                        slots[j], self.shares[responses[slots[j]]], self.zeros, vector, self.spare
-                    )
-                    out[i * count + j] = self.heaviest * self.coupling * gap
-                out[j * count + i] = out[i * count + j]
+    def couple_responses(self, slots: Ints, out: Floats) -> None:
+        responses, count = self.work.responses, slots.size
+        for i, s in enumerate(slots):
+            self.weigh(s, self.shares[responses[s]])
+            for j, t in enumerate(slots[:i]):
+                if responses[t] != responses[s]:
+                    shares = self.shares[responses[t]]
+                    gap = self.columns.dot_gap(t, shares, self.zeros, self.vector, self.spare)
+                    out[i * count + j] = out[j * count + i] = self.heaviest * self.coupling * gap
 
     @method
     def intercept_step(self, step: Floats, out: Floats) -> None:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ..._design.columns import Columns
+from ..._design.columns import Columns, GramRows
 from ..._families.loss import Loss
 from ..._jit.compiler import unsigned
-from ..._jit.objects import Compiled, Floats, Floats2D, Ints, Replaceable, in_python, method
+from ..._jit.objects import Floats, Floats2D, Ints, Replaceable, in_python, method
 from ..._kernels.memory import aligned_zeros, padded
 from ..._kernels.vectors import fill, sum_of
 from ..._runtime.heartbeat import Heartbeat
@@ -19,7 +19,7 @@ _WORK_AT_ONCE = 4e9  # multiplications
 _LEAST_BATCH, _MOST_BATCH = 12, 96  # new rows that share one read of the columns
 
 
-class Gram(Compiled):
+class Gram(GramRows):
     """Row r of `values` stands for slot r * sharing. Its first `size` rows are up to date.
 
     Where all responses have one Hessian, `sharing` is their number, and there is a row a column.
@@ -35,13 +35,8 @@ class Gram(Compiled):
     sharing: int
     size: int
     version: int  # goes up whenever existing rows change
-    values: Replaceable[Floats2D]
     fits_intercept: bool
     intercepts: InterceptSystem
-    coupling: Replaceable[Floats2D]
-    # By row.
-    indices: Ints
-    responses: Ints
     # Scratch: a batch of columns, the same times the Hessian, and one response's columns and rows.
     vectors: Replaceable[Floats2D]
     curved: Replaceable[Floats2D]
@@ -64,6 +59,7 @@ class Gram(Compiled):
         self.sharing, self.fits_intercept = sharing, fits_intercept
         self.expected_rows, self.most_rows = expected_rows, most_rows
         count = len(loss.residual)
+        self.curvature, self.shares = loss.held_curvature[: count // sharing], loss.held_shares
         self.intercepts = InterceptSystem(count if fits_intercept else 0)
         self.values, self.coupling = np.empty((0, 0)), np.empty((0, len(self.intercepts.lower)))
         self.vectors = self.curved = self.values
@@ -110,7 +106,7 @@ class Gram(Compiled):
             fill(self.coupling[r], 0.0)
         while self.size < total:
             stop = min(self.size + self.rows_at_once(total), total)
-            if not self.add_rows_directly(self.size, stop):
+            if self.loss.couples_rows or not self.columns.weighted_gram(self, self.size, stop):
                 self.add_rows_by_products(self.size, stop)
             self.finish_rows(self.size, stop)
             self.size = stop
@@ -119,21 +115,6 @@ class Gram(Compiled):
     def rows_at_once(self, total: int) -> int:
         """How many rows to add between heartbeats, so that Ctrl-C is soon seen."""
         return max(int(_WORK_AT_ONCE / (total * self.columns.mean_entries())), _MOST_BATCH)
-
-    @method
-    def add_rows_directly(self, start: int, stop: int) -> bool:
-        """Offer the storage a plain weighted Gram matrix. Returns whether it had a way."""
-        loss = self.loss
-        curvature = loss.held_curvature[: loss.residual.shape[0] // self.sharing]
-        return not loss.couples_rows and self.columns.weighted_gram(
-            self.indices[:stop],
-            self.responses[:stop],
-            start,
-            curvature,
-            loss.held_shares,
-            self.values,
-            self.coupling,
-        )
 
     @method
     def add_rows_by_products(self, start: int, stop: int) -> None:

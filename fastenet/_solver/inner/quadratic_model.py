@@ -79,11 +79,19 @@ class QuadraticModel(Compiled):
 
     @inlined_method
     def gradients_of(self, first: int, out: Array) -> None:
+        self.gradients_one_by_one(first, out)
+
+    @inlined_method
+    def move_all(self, first: int, changes: Array) -> None:
+        self.move_one_by_one(first, changes)
+
+    @inlined_method
+    def gradients_one_by_one(self, first: int, out: Array) -> None:
         for i in range(out.size):
             out[i] = self.gradient_of(first + i)
 
     @inlined_method
-    def move_all(self, first: int, changes: Array) -> None:
+    def move_one_by_one(self, first: int, changes: Array) -> None:
         for i in range(changes.size):
             self.move(first + i, changes[i])
 

@@ -18,8 +18,8 @@ from ..._jit.objects import (
 )
 from ..._kernels.memory import aligned_zeros
 from ..._kernels.vectors import extrapolate, fill
-from ..._runtime.runtime import Runtime
 from ..._typing import Array
+from ..problem import Problem
 from .quadratic_model import QuadraticModel
 from .working_set import WorkingSet
 
@@ -37,9 +37,8 @@ class ResidualModel(QuadraticModel):
     loss: Loss
     columns: Replaceable[Specialized[Columns]]  # numbered by slot
     fits_intercept: bool
-    is_centred: bool
-    is_quadratic: bool  # the columns are then centred under the Hessian already
-    is_separable: bool
+    centres_columns: bool  # under each Hessian
+    has_unit_curvature: bool
     ready: int  # slots that `columns` has; 0 after a change of Hessian
     curvatures: Floats
     means: Floats  # what has been taken off each column
@@ -52,23 +51,12 @@ class ResidualModel(QuadraticModel):
     to_gradient: float  # and from those to a gradient's
     vector: Specialized[Array]  # scratch
 
-    def __init__(
-        self,
-        work: WorkingSet,
-        loss: Loss,
-        reader: SweepReader,
-        runtime: Runtime,
-        *,
-        fits_intercept: bool,
-        is_centred: bool,
-        is_quadratic: bool,
-    ) -> None:
-        super().__init__(work, runtime, is_quadratic)
-        self.loss = loss
-        self.take, self.is_rough = reader.take, loss.couples_rows
-        self.fits_intercept, self.is_centred = fits_intercept, is_centred
-        self.is_quadratic = is_quadratic
-        self.is_separable = work.penalty.is_separable
+    def __init__(self, work: WorkingSet, loss: Loss, reader: SweepReader, problem: Problem) -> None:
+        super().__init__(work, problem.design.runtime, problem.has_fixed_hessian)
+        self.loss, self.take, self.is_rough = loss, reader.take, loss.couples_rows
+        self.fits_intercept = problem.solves_intercept
+        self.centres_columns = problem.is_centred and not problem.has_fixed_hessian
+        self.has_unit_curvature = problem.has_fixed_hessian and work.penalty.is_separable
         # Slots are cheaper than with a Gram matrix, and a missed column costs more.
         self.admission_margin, self.admission_share = 0.3, 1.0
         self.columns, (count, n) = reader.take(work.columns[:0]), loss.residual.shape
@@ -146,14 +134,14 @@ class ResidualModel(QuadraticModel):
         """Centre each column under its response's weights, and find its curvature."""
         columns, responses = self.columns, self.work.responses
         for s in range(self.work.size):
-            if self.is_quadratic and self.is_separable:  # such columns are scaled to norm 1
+            if self.has_unit_curvature:
                 self.curvatures[s] = 1.0
                 continue
             weights = self.weights[responses[s]]
             total = self.weight_sums[responses[s]]
             scale = columns.inverse_scale[s]
             self.means[s] = 0.0
-            if self.is_centred and not self.is_quadratic and scale > 0.0 and total > 0.0:
+            if self.centres_columns and scale > 0.0 and total > 0.0:
                 self.means[s] = self.centre(s, columns.dot(s, weights, total) / total)
             self.curvatures[s] = self.heaviest * columns.square(s, weights, total)
 
@@ -246,6 +234,11 @@ class ResidualModel(QuadraticModel):
             for j in range(i + 1):
                 product = columns.dot(slots[j], vector, total) if responses[slots[j]] == k else 0.0
                 out[i * count + j] = out[j * count + i] = self.heaviest * product
+        self.couple_responses(slots, out)
+
+    @method
+    def couple_responses(self, slots: Ints, out: Floats) -> None:
+        """Fill the entries of `submatrix` between responses, where those are not zero."""
 
     @method
     def intercept_step(self, step: Floats, out: Floats) -> None:

@@ -25,7 +25,7 @@ def held_out_shifts(trace: Trace, leverages: Array) -> Array:
     """(1 + L, n), for the intercept alone and the first L lambdas, which have `leverages`."""
     problem, points = trace.problem, trace.points.after(trace.null)
     may_be_dominated = np.ones(problem.p, bool)
-    if problem.spec.family.is_quadratic:  # the same at all lambdas
+    if problem.has_fixed_hessian:  # the same at all lambdas
         active = np.unique(points.variables[: points.starts[1 + len(leverages)]])
         may_be_dominated[active] = _dominant(
             weighted_columns(problem, active, problem.weights)

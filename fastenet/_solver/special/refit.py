@@ -216,7 +216,7 @@ def refit_all(path: PathSolver, points: Points, separated: dict[float, str]) -> 
     """A long series is cut into two halves of about equal cost, which threads can share."""
     problem, sizes = path.problem, np.diff(points.starts).astype(float)
     # A fit of least norm needs a new factorization, where others update the last one.
-    is_wide = (sizes > problem.max_rank) & problem.spec.family.is_quadratic
+    is_wide = (sizes > problem.max_rank) & problem.has_fixed_hessian
     cost = np.cumsum(
         np.minimum(sizes, problem.n) ** 2 * np.where(is_wide, 3 * problem.n, _UPDATE_COST)
     )

@@ -27,7 +27,7 @@ def wide_ridge(path: PathSolver, lambdas: Array) -> list[Point] | None:
     values, vectors = linalg.eigh(space.row_gram(), driver="evd", check_finite=False)
     is_kept = values > DEPENDENT * values[-1]
     sizes, vectors = np.sqrt(values[is_kept]), vectors[:, is_kept]
-    if spec.family.is_quadratic:
+    if problem.has_fixed_hessian:
         scores = (problem.y @ (vectors * roots)) * sizes / (sizes**2 + lambdas[:, None, None])
         intercepts = np.zeros((lambdas.size, problem.n_responses))
     else:
