@@ -42,6 +42,8 @@ class Loss(Compiled):
     held_shares: Floats2D
     #: Whether rows interact, so that only `curve` knows the Hessian.
     couples_rows: bool
+    #: Whether `evaluate` may leave out `curvature` and `terms`, though not their sums.
+    is_brief: bool
     team: Replaceable[Team]
 
     def __init__(self, weights: Array, n_responses: int) -> None:

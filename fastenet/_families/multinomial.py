@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.special import entr
 
-from .._jit.compiler import job
+from .._jit.compiler import inlined, job
 from .._jit.objects import Floats, Floats2D, inlined_method, method
 from .._jit.team import in_parallel
 from .._kernels.elementary import exp, log1p
@@ -90,7 +90,6 @@ class SoftmaxLoss(RowLoss):
 
     @inlined_method
     def evaluate_band(self, eta: Array, band: int) -> None:
-        """Keeping `rest` apart from the top class's 1 keeps 1 - chance precise near 0."""
         rows, count = slice(band * self.height, (band + 1) * self.height), eta.shape[0]
         weights = self.weights[rows]
         top = self.top[rows]
@@ -105,10 +104,10 @@ class SoftmaxLoss(RowLoss):
         fill(rest, 0.0)
         fill(ties, -1.0)
         for k in range(count):
-            predictor, odds, gaps = eta[k][rows], self.chances[k][rows], self.terms[k][rows]
+            predictor, odds = eta[k][rows], self.chances[k][rows]
             for i in range(n):
                 gap = top[i] - predictor[i]
-                gaps[i] = gap = gap if weights[i] > 0.0 else 0.0
+                gap = gap if weights[i] > 0.0 else 0.0
                 odds[i] = value = exp(-gap)
                 rest[i] += value if gap > 0.0 else 0.0
                 ties[i] += 0.0 if gap > 0.0 else 1.0
@@ -116,22 +115,34 @@ class SoftmaxLoss(RowLoss):
             rest[i] += ties[i]
             log_total[i], inverse_total[i] = log1p(rest[i]), 1.0 / (1.0 + rest[i])
         for k in range(count):
-            y, chances, terms = self.y[k][rows], self.chances[k][rows], self.terms[k][rows]
-            residual, curvature, total = self.residual[k][rows], self.curvature[k][rows], 0.0
+            kept = 0 if self.is_brief else k  # one row that is written over stays in cache
+            y, predictor, chances = self.y[k][rows], eta[k][rows], self.chances[k][rows]
+            terms, curvature = self.terms[kept][rows], self.curvature[kept][rows]
+            residual, total = self.residual[k][rows], 0.0
             for i in range(n):
-                chance, others = chances[i] * inverse_total[i], rest[i] * inverse_total[i]
-                others = 1.0 - chance if terms[i] > 0.0 else others
-                terms[i], chances[i] = y[i] * (terms[i] + log_total[i]), chance + _LEAST_CHANCE
+                chance, gap = chances[i] * inverse_total[i], top[i] - predictor[i]
+                others = _others(chance, rest[i], inverse_total[i])
+                terms[i] = y[i] * ((gap if weights[i] > 0.0 else 0.0) + log_total[i])
+                chances[i] = chance + _LEAST_CHANCE
                 residual[i] = weights[i] * (y[i] * others - (1.0 - y[i]) * chance)
-                curvature[i] = weights[i] * chances[i] * (others + (count - 1) * _LEAST_CHANCE)
                 total += weights[i] * terms[i]
+            self.fill_curvature(k, rows, curvature)
             self.loss_sums[k, band], self.residual_sums[k, band] = total, sum_of(residual)
             self.curvature_sums[k, band] = sum_of(curvature)
+
+    @inlined_method
+    def fill_curvature(self, k: int, rows: slice, out: Array) -> None:
+        weights, chances = self.weights[rows], self.chances[k][rows]
+        rest, inverse_total = self.rest[rows], self.inverse_total[rows]
+        added = (self.chances.shape[0] - 1) * _LEAST_CHANCE
+        for i in range(out.size):
+            others = _others(chances[i] - _LEAST_CHANCE, rest[i], inverse_total[i])
+            out[i] = weights[i] * chances[i] * (others + added)
 
     @method
     def hold_hessian(self) -> None:
         for k in range(self.chances.shape[0]):
-            copy(self.curvature[k], self.held_curvature[k])
+            self.fill_curvature(k, slice(0, self.roots.size), self.held_curvature[k])
             chances, shares = self.chances[k], self.held_shares[k]
             for i in range(chances.size):
                 shares[i] = self.roots[i] * chances[i]
@@ -152,7 +163,7 @@ class SoftmaxLoss(RowLoss):
 
     @inlined_method
     def shift_rows(self, step: Array, rows: slice) -> None:
-        weights, mean_step = self.weights[rows], self.rest[rows]
+        weights, mean_step = self.weights[rows], self.ties[rows]
         fill(mean_step, 0.0)
         for k in range(step.size):
             chances, own = self.chances[k][rows], step[k]
@@ -162,6 +173,12 @@ class SoftmaxLoss(RowLoss):
             chances, residual, own = self.chances[k][rows], self.residual[k][rows], step[k]
             for i in range(weights.size):
                 residual[i] -= weights[i] * chances[i] * (own - mean_step[i])
+
+
+@inlined
+def _others(chance: float, rest: float, inverse_total: float) -> float:
+    """1 - chance, which for the top class is precise only as the sum of the other chances."""
+    return rest * inverse_total if chance > 0.6 else 1.0 - chance
 
 
 @job

@@ -158,7 +158,7 @@ class PathSolver(Compiled):
         solver, rule, level = self.solver, self.rule, lam * self.l1_ratio
         next_level = min(max(next_lam, self.longest_jump * lam), lam) * self.l1_ratio
         self.rounds = 1
-        if self.is_screened and not self.applies_rule:
+        if self.is_screened and (solver.model.wants_all_columns or not self.applies_rule):
             self.admit_all()
         if lam < self.longest_jump * self.lam and level > 0.0:
             self.walk(lam)

@@ -40,6 +40,8 @@ ALWAYS_CLASS_PAIRS = 300  # slots, where a Gram matrix for each class is the alt
 GRAM_BYTES = 24  # an entry: the matrix, its factor, and the old ones while they grow
 LARGER_GRAM = 2  # slots for each entry of a column, where Newton steps or float32 repay them
 EXACT_CLASSES = 10  # slots a column: past this, a Gram matrix for each class beats one for all
+LEAST_ROUGH_STEPS = 25  # at one lambda, before a rough Hessian gives way to the exact one
+EXACT_HESSIAN_SHARE = 0.03  # of its multiplications: it is formed in tiles, and serves many steps
 FAR_FROM_ZERO = 10.0  # deviations, for the mean of a column that is not centred
 LASSO_SLOTS, ELASTIC_NET_SLOTS = 1.25, 2.0  # for each row of X: where a working set usually ends
 MOST_EXPECTED_SLOTS = 2500  # for which room is set aside at once
@@ -220,7 +222,7 @@ def _equip(solver: WorkingSetSolver) -> Descent:
         capacity = solver.work.coef.size
     else:
         model, capacity = _residual_model(solver)
-    model.capacity = capacity
+    model.capacity, solver.most_rough_steps = capacity, _most_rough_steps(solver)
     descent = Descent(model, _acceleration(solver, model), solver.heartbeat)
     if current is not None:  # the counts go on
         descent.sweeps = current.sweeps
@@ -242,6 +244,16 @@ def _suits_class_grams(solver: WorkingSetSolver) -> bool:
     size = GRAM_BYTES * problem.n_responses * problem.p**2
     is_small = problem.p <= min(design.entries_per_column, problem.n / 2)
     return is_small and size <= _spare_bytes(problem)
+
+
+def _most_rough_steps(solver: WorkingSetSolver) -> int:
+    """Where classes have a Gram matrix each, as many as cost what one for all would."""
+    if not _suits_class_grams(solver):
+        return LEAST_ROUGH_STEPS
+    problem, slots = solver.problem, solver.work.coef.size
+    exact = slots**2 * (problem.design.entries_per_column + slots)
+    step = problem.n_responses * (2 * problem.p + 40) * problem.n
+    return max(LEAST_ROUGH_STEPS, int(EXACT_HESSIAN_SHARE * exact / step))
 
 
 def _is_all_but_collinear(problem: Problem) -> bool:

@@ -47,7 +47,7 @@ class ClassGramModel(QuadraticModel):
     ) -> None:
         super().__init__(work, heartbeat.runtime, False)
         count, p, width = problem.n_responses, problem.p, whole_lines(problem.p, 8)
-        self.loss, self.is_rough = loss, True
+        self.loss, self.is_rough, self.wants_all_columns = loss, True, True
         self.admission_margin, self.admission_share = 0.3, 1.0
         self.grams, self.links = aligned_zeros(count * p, width), aligned_zeros(count * p, width)
         self.change = aligned_zeros(count + 1, width)

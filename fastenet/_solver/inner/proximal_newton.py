@@ -13,15 +13,16 @@ from ..._typing import Array
 from ..problem import Problem
 from .descent import Descent
 from .intercept import InterceptSystem
+from .secants import Secants
 from .solver import WorkingSetSolver
 
 _MOST_STEPS = 5000
 _PATIENCE = 100  # steps without a gain, after which `tol` is taken to be out of reach
 _REAL_GAIN = 1e-6  # a fall in the objective that counts as one, whatever the violation does
-_MOST_ROUGH_STEPS = 25  # at one lambda, after which an exact Hessian is asked for
 _MOST_HALVINGS = 200
 _LONGEST_STEP = 1e3  # times one more than the size of the coefficients
 _SLOW = 0.4  # a step that leaves this share of the violation calls for a new Hessian
+_FAR = 10.0  # times `tol`: from here, one step is seldom enough
 _LINEAR_SHIFT = 1e-6  # an intercept step this small has no second-order effect that float64 shows
 _SAFE_SHIFT = 1e-3  # and one this small needs no line search
 
@@ -29,16 +30,18 @@ _SAFE_SHIFT = 1e-3  # and one this small needs no line search
 class ProximalNewton(WorkingSetSolver):
     """The gradient is always exact, while the Hessian is kept until it slows the steps down.
 
-    The intercept is always at its optimum, so that centring a column changes no gradient.
+    Each step brings the intercept to its optimum, so that centring a column changes no gradient.
     """
 
     fits_intercept: bool
     intercepts: InterceptSystem
+    is_settled: bool  # whether the intercept is there to rounding error, or only nearly
     is_hessian_stale: bool
     extra_steps: int  # beyond one a lambda, since the Hessian was taken
     held_curvature: float  # its `total_curvature`
     surprise: float  # the violation that the last lambda's first step left
     gain: float  # the share by which the last step lowered the objective
+    expects_more: bool  # whether the step in hand is unlikely to be the last at this lambda
     # The step being tried: from where, and its change in the intercepts.
     start: Floats
     start_eta: Floats2D
@@ -47,9 +50,7 @@ class ProximalNewton(WorkingSetSolver):
     guess: Floats
     gradient_guess: Floats
     intercept_guess: Floats
-    # For momentum: as they were a step ago.
-    last_gradient: Floats
-    last_intercept: Floats
+    secants: Secants
     # For the `Trend`. A new slot's gradient gets its history from the residual's.
     earlier_intercept: Floats
     intercept_rate: Floats
@@ -61,16 +62,13 @@ class ProximalNewton(WorkingSetSolver):
     ) -> None:
         count = problem.n_responses
         self.fits_intercept, self.intercepts = problem.has_intercept, InterceptSystem(count)
-        self.start, self.guess, self.gradient_guess, self.last_gradient = np.empty(
-            (4, problem.p * count)
-        )
+        self.start, self.guess, self.gradient_guess = np.empty((3, problem.p * count))
         self.intercept_step, self.intercept_guess, self.earlier_intercept, self.intercept_rate = (
             np.zeros((4, count))
         )
-        self.last_intercept = np.zeros(count)
         self.start_eta, self.earlier_residual, self.residual_rate = np.zeros((3, count, problem.n))
         super().__init__(problem, penalty, equip)
-        self.trend.always_bends = True
+        self.trend.always_bends, self.secants = True, Secants(self.work, self.face, count)
 
     @in_python
     def replace_model(self) -> None:
@@ -79,7 +77,7 @@ class ProximalNewton(WorkingSetSolver):
 
     def _residual_size(self) -> float:
         size = self.problem.residual_size(self.loss.residual)
-        return 0.0 if size <= 1e-12 * self.loss.curvature.sum() else size
+        return 0.0 if size <= 1e-12 * self.total_curvature() else size
 
     def diverging_columns(self, tol: float) -> str:
         """Past a finite optimum Newton's steps vanish. Under separation they keep their length."""
@@ -105,18 +103,28 @@ class ProximalNewton(WorkingSetSolver):
 
     @method
     def solve(self, lam: float, tol: float) -> float:
-        best, last, idle, streak = np.inf, np.inf, 0, 0
+        best, last, idle, secants = np.inf, np.inf, 0, self.secants
+        secants.first = secants.count
         self.evaluate()
         if self.trend.advance(lam):
             self.follow_trend(lam, tol)
-        for steps in range(_MOST_STEPS):
+        for steps in range(_MOST_STEPS + 1):
             violation = self.violation(lam)
+            if not self.is_settled and (violation <= tol or idle > 0 or steps == _MOST_STEPS):
+                self.value = self.loss.evaluate(self.eta)
+                self.settle_intercept()
+                self.renew_gradient()
+                violation = self.violation(lam)
             has_gained = violation < 0.99 * best or (steps > 0 and self.gain > _REAL_GAIN)
             best, idle = min(best, violation), 0 if has_gained else idle + 1
-            if violation <= tol or idle > _PATIENCE:
-                return violation
+            if violation <= tol or idle > _PATIENCE or steps == _MOST_STEPS:
+                break
             self.extra_steps += 1
-            if steps >= _MOST_ROUGH_STEPS and self.model.is_rough and not self.needs_exact_hessian:
+            if (
+                steps == self.most_rough_steps
+                and self.model.is_rough
+                and not self.needs_exact_hessian
+            ):
                 self.needs_exact_hessian = True
                 self.replace_model()
             is_slow = violation > _SLOW * last and not self.model.is_rough
@@ -125,23 +133,16 @@ class ProximalNewton(WorkingSetSolver):
             last, aim = violation, max(0.1 * violation, 0.3 * tol)
             if idle % 10 == 5:  # on all but collinear columns, sweeps underrate the violation
                 aim *= 0.02
-            # Momentum makes up for a rough Hessian.
-            momentum = max(streak - 1, 0) / (streak + 2) if self.model.is_rough else 0.0
-            self.guess_by_momentum(momentum)
-            streak = streak + 1 if self.step_from_guess(lam, aim, momentum > 0.0) else 0
-        return self.violation(lam)
-
-    @method
-    def guess_by_momentum(self, momentum: float) -> None:
-        """Guess that this multiple of the last step comes again. With 0, there is no guess."""
-        for s in range(self.work.size):
-            gradient = self.work.gradient[s]
-            change, self.last_gradient[s] = gradient - self.last_gradient[s], gradient
-            self.step[s] = momentum * self.step[s] if momentum else 0.0
-            self.gradient_guess[s] = momentum * change if momentum else 0.0
-        for k in range(self.intercept.size):
-            self.intercept_guess[k] = momentum * (self.intercept[k] - self.last_intercept[k])
-            self.last_intercept[k] = self.intercept[k]
+            self.expects_more = violation > _FAR * tol
+            has_guess = secants.guess(lam, self.step, self.gradient_guess, self.intercept_guess)
+            is_rough = self.model.is_rough
+            if is_rough:
+                secants.begin_step(self.intercept)
+            if self.step_from_guess(lam, aim, has_guess) and is_rough:
+                secants.end_step(self.intercept)
+            else:
+                secants.first = secants.count
+        return violation
 
     @method
     def needs_hessian(self) -> bool:
@@ -198,6 +199,7 @@ class ProximalNewton(WorkingSetSolver):
             return
         if self.needs_hessian():
             self.renew_hessian()
+        self.expects_more = self.surprise > 3.0 * tol
         self.step_from_guess(lam, max(0.2 * min(self.surprise, 0.01), 0.3 * tol), True)
         self.surprise = self.violation(lam)
 
@@ -266,17 +268,33 @@ class ProximalNewton(WorkingSetSolver):
                 for s in range(size):
                     self.step[s] *= length
                 self.value, self.gain = value, gain
-                self.settle_intercept()
+                if halvings or not (self.expects_more and self.nudge_intercept()):
+                    self.settle_intercept()
                 return True
         copy(self.start[:size], work.coef)
         for k in range(eta.shape[0]):
             copy(self.start_eta[k], eta[k])
-        self.loss.evaluate(eta)
+        self.value = self.loss.evaluate(eta)
+        self.settle_intercept()
         return False
+
+    @method
+    def nudge_intercept(self) -> bool:
+        """Follow a small step to first order, under an earlier Hessian. Returns if it was small.
+
+        That spares an evaluation, and a Hessian whose cost grows with the square of the classes.
+        """
+        if not (self.fits_intercept and self.find_intercept_step() < _SAFE_SHIFT):
+            return False
+        self.loss.shift_residual(self.intercept_step)
+        self.shift_intercept(1.0)
+        self.is_settled = False
+        return True
 
     @method
     def settle_intercept(self) -> None:
         step, loss, moved = self.intercept_step, self.loss, np.inf
+        self.is_settled = True
         for _ in range(_MOST_HALVINGS if self.fits_intercept else 0):
             # The last Hessian is wrong by the share that the intercept has moved since.
             size = self.find_intercept_step() if moved < _SAFE_SHIFT else np.inf

@@ -41,6 +41,8 @@ class QuadraticModel(Compiled):
     #: How eagerly to admit columns; see `StrongRule.choose_entrants`.
     admission_margin: float
     admission_share: float
+    #: Whether a sweep over all columns costs little beside a step, so that none need be left out.
+    wants_all_columns: bool
     #: Whether the Hessian is one equal block for each response, as under squared error.
     has_equal_responses: bool
     # Each group's eigenvalues and then its eigenvectors, from `spectrum_start[group]` on.

@@ -42,6 +42,7 @@ class WorkingSetSolver(Compiled):
     model: Replaceable[QuadraticModel]
     #: Whether a rough Hessian has proved too slow, as it does when classes are all but separated.
     needs_exact_hessian: bool
+    most_rough_steps: int  # at one lambda, after which that is so
     null_size: float
     null_value: float
     offset: Floats2D
@@ -60,6 +61,7 @@ class WorkingSetSolver(Compiled):
         self.problem, self.penalty, self.equip = problem, penalty, equip
         self.work = work = WorkingSet(penalty, problem.p, problem.n_responses)
         self.loss, self.columns = problem.bind_loss(), problem.columns
+        self.loss.is_brief = True
         self.face, self.heartbeat = Face(work.coef.size), Heartbeat(problem.design.runtime)
         self.trend = Trend(
             work, self.face, 0 if problem.spec.has_linear_path else problem.offset.size // 2

@@ -54,7 +54,7 @@ class StrongRule(Compiled):
         """At the solution for `previous_level`, mark the groups that the rule keeps for `level`."""
         work, outside, threshold = self.work, self.outside, strong_level(previous_level, level)
         self.step += 1
-        self.is_trusted = self.rescued.total <= 1
+        self.is_trusted = self.rescued.total <= 1 and not self.solver.model.wants_all_columns
         self.kept.clear()
         self.rescued.clear()
         if threshold < outside.scanned_level:
