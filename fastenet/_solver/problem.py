@@ -229,6 +229,9 @@ class Problem:
     def columns_of(self, variables: Array) -> Array:
         return variables if self.n_responses == 1 else variables % self.p
 
+    def by_variable(self, by_column: Array) -> Array:
+        return by_column if self.n_responses == 1 else np.tile(by_column, self.n_responses)
+
     def name_columns(self, variables: Array) -> str:
         """For a message: the first few columns of these variables."""
         columns = list(dict.fromkeys(self.columns_of(variables).tolist()))

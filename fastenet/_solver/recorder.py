@@ -19,6 +19,7 @@ from .points import SUMMARY, Points
 from .problem import Problem
 from .screening.column_count import ColumnCount
 
+_GROWTH, _MOST_GROWTH = 2, 8  # of a point's size, and of the room
 _FIRST_ROOM = 2**16  # coefficients; untouched room costs nothing
 
 
@@ -40,7 +41,8 @@ class Recorder(Compiled):
     def __init__(self, problem: Problem, most_points: int) -> None:
         self.summary = np.zeros(most_points, SUMMARY)
         self.starts = np.zeros(most_points + 1, np.int64)
-        room = min(most_points * problem.p * problem.n_responses, _FIRST_ROOM)
+        self.most_variables = problem.p * problem.n_responses
+        room = min(most_points * self.most_variables, _FIRST_ROOM)
         self.variables, self.coef = np.empty(room, np.int64), np.empty(room)
         self.intercepts = np.empty((most_points, problem.n_responses))
         self.in_working_set, self.in_active_groups = ColumnCount(problem), ColumnCount(problem)
@@ -55,9 +57,11 @@ class Recorder(Compiled):
 
     @in_python
     def grow(self, needed: int) -> None:
-        used = self.starts[self.count]
-        variables = np.empty(3 * needed, np.int64)
-        coef = np.empty(3 * needed)
+        """The later points will probably be no smaller than this one."""
+        used, left = self.starts[self.count], self.summary.size - self.count
+        most = min(_GROWTH * (needed - used), self.most_variables)
+        room = min(max(needed + left * most, 2 * needed), _MOST_GROWTH * needed)
+        variables, coef = np.empty(room, np.int64), np.empty(room)
         variables[:used], coef[:used] = self.variables[:used], self.coef[:used]
         self.variables, self.coef = variables, coef
 

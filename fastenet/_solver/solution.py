@@ -49,17 +49,21 @@ def _in_user_units(problem: Problem, points: Points) -> tuple[Array, Array, Arra
     if problem.penalty.is_bounded:
         points = _with_resting_columns(problem, points)
     values, variables, starts = points.coef, points.variables, points.starts
-    columns = problem.columns_of(variables)
-    scaled = values * problem.scaling.inverse_scale[columns]
+    scaled = problem.by_variable(problem.scaling.inverse_scale)[variables]
+    scaled *= values
     if problem.penalty.is_bounded:  # a coefficient on its bound is exactly that bound
+        columns = problem.columns_of(variables)
         for bound in (spec.lower[columns], spec.upper[columns]):
             scaled = np.where(values == bound * problem.scale[columns], bound, scaled)
         scaled = np.clip(scaled, spec.lower[columns], spec.upper[columns])
     intercept = np.zeros((len(points), responses))
     if problem.has_intercept:
-        cell = points.rows * responses
-        cell += variables // problem.p if responses > 1 else 0
-        shift = np.bincount(cell, scaled * problem.mean[columns], intercept.size)
+        cell = np.arange(0, intercept.size, responses).repeat(starts[1:] - starts[:-1])
+        if responses > 1:
+            cell += variables // problem.p
+        shares = problem.by_variable(problem.mean)[variables]
+        shares *= scaled
+        shift = np.bincount(cell, shares, intercept.size)
         intercept += points.intercepts
         intercept += problem.baseline - shift.reshape(intercept.shape)
         intercept = spec.family.identified(intercept.T).T
@@ -77,9 +81,9 @@ def to_solution(trace: Trace, points: Points) -> Solution:
     saturated = problem.saturated
     room, explained = trace.null.loss - saturated, trace.null.loss - summary["loss"]
     ratio = explained / room if room > 1e-13 * abs(saturated) else np.zeros(count)
-    is_used = np.zeros(problem.p, bool)
-    is_used[problem.columns_of(coef.indices)] = True
-    scale = is_used * (problem.deviation if problem.spec.standardize else 1.0)
+    is_used = np.zeros((problem.n_responses, problem.p), bool)
+    is_used.ravel()[coef.indices] = True
+    scale = is_used.any(axis=0) * (problem.deviation if problem.spec.standardize else 1.0)
     return Solution(
         points.lambdas,
         coef,

@@ -19,7 +19,7 @@ class GramModel(QuadraticModel):
 
     def __init__(self, gram: Gram) -> None:
         super().__init__(gram.work, gram.heartbeat.runtime, gram.sharing > 1)
-        self.gram = gram
+        self.gram, self.keeps_gradients = gram, True
         # A slot costs a row of the Gram matrix, so admit few beyond the likely entrants.
         self.admission_margin, self.admission_share = 0.11, 0.5
 

@@ -60,7 +60,7 @@ class LeastSquares(WorkingSetSolver):
                 self.model.displace(self.step[:size])
                 for s in range(size):
                     work.coef[s] += self.step[s]
-            aim, rounds = _SWEEP_SLACK * tol, _MOST_ROUNDS
+            aim, rounds = (0.95 if self.model.keeps_gradients else _SWEEP_SLACK) * tol, _MOST_ROUNDS
             descent.minimize(lam, self.reachable(lam, aim, 1.0))
         while True:
             self.is_evaluated, rounds = False, rounds - 1

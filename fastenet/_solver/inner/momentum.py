@@ -9,6 +9,7 @@ from .quadratic_model import QuadraticModel
 
 _FULL_SWEEP_EVERY = 4  # the sweeps between visit only the groups that were not at rest
 _NEGLIGIBLE = 0.05  # of `tol`: a smaller violation is not worth an update
+_NEAR = 2.0  # times `tol`: from here on, the true violation is measured
 _PATIENCE = 3000  # sweeps without a gain, after which `tol` is taken to be out of reach
 _UNSTABLE_GROWTH = 100.0  # of the squared step, since momentum began
 
@@ -72,6 +73,11 @@ class Momentum(Acceleration):
         self.sweeps += 1
         self.idle = 0 if worst < 0.99 * self.best else self.idle + 1
         self.best = worst if self.idle == 0 else self.best
+        if self.model.keeps_gradients and worst <= _NEAR * tol:
+            # A sweep meets each violation before the later updates, which may raise or lower it.
+            work = self.work
+            self.model.publish_gradient()
+            worst = work.penalty.violations(work, work.candidates[: work.n_candidates], lam, launch)
         if worst <= tol or self.idle > _PATIENCE:
             return True
         self.after_unfinished_sweep(lam)

@@ -131,8 +131,6 @@ class ProximalNewton(WorkingSetSolver):
             if is_slow or self.needs_hessian():
                 self.renew_hessian()
             last, aim = violation, max(0.1 * violation, 0.3 * tol)
-            if idle % 10 == 5:  # on all but collinear columns, sweeps underrate the violation
-                aim *= 0.02
             self.expects_more = violation > _FAR * tol
             has_guess = secants.guess(lam, self.step, self.gradient_guess, self.intercept_guess)
             is_rough = self.model.is_rough

@@ -36,6 +36,8 @@ class QuadraticModel(Compiled):
     sweep_cost: float  # in multiplications, if every slot moves
     #: The share of a violation that rounding may leave, after one call of `begin`.
     precision: float
+    #: Whether it keeps all gradients, so that `publish_gradient` works.
+    keeps_gradients: bool
     #: Whether the Hessian is only a rough one.
     is_rough: bool
     #: How eagerly to admit columns; see `StrongRule.choose_entrants`.
@@ -137,7 +139,7 @@ class QuadraticModel(Compiled):
 
     @method
     def publish_gradient(self) -> None:
-        """Bring `work.gradient` up to the moves so far. Only a Gram matrix can."""
+        """Bring `work.gradient` up to the moves so far, if the model `keeps_gradients`."""
 
     @method
     def rise(self, step: Floats) -> float:

@@ -67,6 +67,14 @@ class SinglePrecisionModel(GramModel):
         fill(self.change[: size + _LANES], 0.0)
         self.copied, self.unit, self.sweep_cost = size, largest, float(size) ** 2
 
+    @method
+    def publish_gradient(self) -> None:
+        gradient, change, previous = self.work.gradient, self.change, self.previous
+        for s in range(self.copied):
+            gradient[s] += self.unit * change[s]
+            previous[s] -= change[s]
+            change[s] = 0.0
+
     @inlined_method
     def gradient_of(self, s: int) -> float:
         return self.work.gradient[unsigned(s)] + self.unit * self.change[unsigned(s)]
