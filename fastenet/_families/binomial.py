@@ -1,7 +1,7 @@
 """Logistic regression."""
 
 import numpy as np
-from scipy.special import entr, expit, logit
+import scipy
 
 from .._jit.objects import inlined_method
 from .._kernels.elementary import exp, log1p
@@ -31,17 +31,17 @@ class Binomial(CompiledFamily):
         return LogisticLoss(y, weights)
 
     def held_out_loss(self, y: Array, eta: Array) -> Array:
-        limit = -logit(LEAST_HELD_OUT_CHANCE)
+        limit = -scipy.special.logit(LEAST_HELD_OUT_CHANCE)
         return self.loss(y, np.clip(eta, -limit, limit))
 
     def mean(self, eta: Array) -> Array:
-        return expit(eta)
+        return scipy.special.expit(eta)
 
     def link(self, mean: Array) -> Array:
-        return logit(mean)
+        return scipy.special.logit(mean)
 
     def saturated_loss(self, y: Array) -> Array:
-        return entr(y) + entr(1 - y)
+        return scipy.special.entr(y) + scipy.special.entr(1 - y)
 
     def check(self, y: Array, weights: Array) -> None:
         require((y >= 0) & (y <= 1), y, self, "two labels, or proportions from 0 to 1,")

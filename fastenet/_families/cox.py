@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import gammaln
+import scipy
 
 from .._typing import Array
 from .protocol import Family, require
@@ -60,7 +60,11 @@ class Cox(Family):
         weight = np.add.reduceat((weights * y[1])[rows.order], rows.starts[:-1])
         count = np.add.reduceat(y[1][rows.order], rows.starts[:-1])
         weight, count = weight[count > 0], count[count > 0]
-        ties = gammaln(count + 1) / count - np.log(count) if self.ties == "efron" else 0.0
+        ties = (
+            scipy.special.gammaln(count + 1) / count - np.log(count)
+            if self.ties == "efron"
+            else 0.0
+        )
         return float(weight @ (np.log(weight) + ties))
 
     def baseline_hazard(self, y: Array, weights: Array, etas: Any) -> tuple[Array, ...]:

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import xlogy
+import scipy
 
 from .._jit.objects import inlined_method
 from .._kernels.elementary import exp
@@ -70,7 +70,7 @@ class Tweedie(CompiledFamily):
 
     def saturated_loss(self, y: Array) -> Array:
         if self.power == 1:
-            return y - xlogy(y, y)
+            return y - scipy.special.xlogy(y, y)
         if self.power == 2:
             return 1 + np.log(y)
         return y ** (2 - self.power) / ((2 - self.power) * (self.power - 1))

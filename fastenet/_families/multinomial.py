@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import entr
+import scipy
 
 from .._jit.compiler import inlined, job
 from .._jit.objects import Floats, Floats2D, inlined_method, method
@@ -49,7 +49,7 @@ class Multinomial(CompiledFamily):
         return np.log(mean)
 
     def saturated_loss(self, y: Array) -> Array:
-        return entr(y)
+        return scipy.special.entr(y)
 
     def check(self, y: Array, weights: Array) -> None:
         if len(y) < 2:

@@ -47,3 +47,5 @@ dposv = _routine("dposv", "L")
 #: dsyevd((n, matrix, n, values, work, work.size, indices, indices.size)) leaves the eigenvectors
 #: in the matrix's rows.
 dsyevd = _routine("dsyevd", "VL")
+#: dpotrf((n, matrix, n)) leaves R in the upper triangle, where R'R is the matrix.
+dpotrf = _routine("dpotrf", "L")

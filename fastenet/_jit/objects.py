@@ -19,6 +19,7 @@ arrays and to other objects. Attributes with any other annotation exist in Pytho
 import array
 import functools
 import inspect
+import struct
 from collections.abc import Callable
 from typing import (
     Annotated,
@@ -63,6 +64,7 @@ Specialized = Annotated[T, "specialized"]
 #: kernel must not keep the old value across such a call.
 Replaceable = Annotated[T, "replaceable"]
 
+_DOUBLE = struct.Struct("d")
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean, None: types.none}
 
 
@@ -90,12 +92,18 @@ class _Scalar:
         self.word, self.kind = word, kind
 
     def __get__(self, instance: Any, owner: Any) -> Any:
-        view = instance._reals if self.kind is float else instance._words
-        return self.kind(view[self.word])
+        return self.kind(instance._words[self.word])
 
     def __set__(self, instance: Any, value: Any) -> None:
-        view = instance._reals if self.kind is float else instance._words
-        view[self.word] = self.kind(value)
+        instance._words[self.word] = self.kind(value)
+
+
+class _Real(_Scalar):
+    def __get__(self, instance: Any, owner: Any) -> Any:
+        return _DOUBLE.unpack_from(instance._words, 8 * self.word)[0]
+
+    def __set__(self, instance: Any, value: Any) -> None:
+        _DOUBLE.pack_into(instance._words, 8 * self.word, value)
 
 
 # The three below have no `__get__`, so Python reads such a field straight from the instance.
@@ -133,7 +141,10 @@ class _Specialized(_Object):
         known = instance._specialized
         if self.name not in known:
             known[self.name] = kind
-            instance._settle_type()
+            if len(known) == instance._n_specialized:
+                instance._take_table(
+                    (type(instance), *known, *map(id, known.values())), known.items()
+                )
         assert known[self.name] is kind, f"{self.name} cannot change its type"
         instance._words[self.word], instance.__dict__[self.name] = word, value
 
@@ -170,13 +181,14 @@ class Compiled:
     _address: int
     _table: _Table
     _words: Any
-    _reals: Any
+    _blank_words: ClassVar[Any]
     _specialized: dict[str, Any]
 
     def __init_subclass__(cls) -> None:
         cls._fields, cls._methods = dict(cls._fields), dict(cls._methods)
         for name, annotation in inspect.get_annotations(cls).items():
             cls._declare_field(name, annotation)
+        cls._blank_words = array.array("q", bytes(8 * (FIRST_FIELD_WORD + len(cls._fields))))
         cls._n_specialized = sum(field.type is None for field in cls._fields.values())
         for name, function in list(vars(cls).items()):
             if hasattr(function, "call_kind"):
@@ -194,7 +206,7 @@ class Compiled:
             )
             cls._fields[name] = field = Field(word, kind, "replaceable" not in notes)
             if annotation in (int, float, bool):
-                setattr(cls, name, _Scalar(word, annotation))
+                setattr(cls, name, (_Real if annotation is float else _Scalar)(word, annotation))
             else:
                 holder = _Array if isinstance(kind, types.Array) else _Object
                 setattr(cls, name, (holder if kind else _Specialized)(name, field))
@@ -218,19 +230,18 @@ class Compiled:
 
     def __new__(cls, *_: Any, **__: Any) -> Any:
         self = super().__new__(cls)
-        self._words = words = array.array("q", bytes(8 * (FIRST_FIELD_WORD + len(cls._fields))))
-        self._reals, self._specialized = memoryview(words).cast("B").cast("d"), {}
+        self._words = words = cls._blank_words[:]
         self._address, words[SELF_WORD] = words.buffer_info()[0], id(self)
-        self._settle_type()
+        if cls._n_specialized:
+            self._specialized = {}
+        else:
+            self._take_table(cls, ())
         return self
 
-    def _settle_type(self) -> None:
-        if len(self._specialized) == self._n_specialized:
-            key = type(self), tuple(self._specialized), tuple(map(id, self._specialized.values()))
-            if key not in _tables:
-                _tables.setdefault(key, _Table(type(self), tuple(self._specialized.items())))
-            self._table = _tables[key]
-            self._words[TABLE_WORD] = self._table.address
+    def _take_table(self, key: Any, specialized: Any) -> None:
+        """`key` stands for the exact type: the class, with these types of `Specialized` fields."""
+        table = _tables.get(key) or _tables.setdefault(key, _Table(type(self), tuple(specialized)))
+        self._table, self._words[TABLE_WORD] = table, table.address
 
     @property
     def _numba_type_(self) -> ObjectType:

@@ -83,7 +83,9 @@ def to_solution(trace: Trace, points: Points) -> Solution:
     ratio = explained / room if room > 1e-13 * abs(saturated) else np.zeros(count)
     is_used = np.zeros((problem.n_responses, problem.p), bool)
     is_used.ravel()[coef.indices] = True
-    scale = is_used.any(axis=0) * (problem.deviation if problem.spec.standardize else 1.0)
+    scale = np.where(
+        is_used.any(axis=0), problem.deviation if problem.spec.standardize else 1.0, 0.0
+    )
     return Solution(
         points.lambdas,
         coef,

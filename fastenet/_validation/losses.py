@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import expit, logsumexp, softmax
+import scipy
 
 from .._families.protocol import Family
 from .._families.registry import BUILT_IN
@@ -18,9 +18,11 @@ def _by_row(family: Family, y: Array, eta: Array) -> tuple[Array, Array]:
     if family.is_quadratic:
         return (y - eta) ** 2 / 2, eta - y
     if family.name == "binomial":
-        return np.logaddexp(0, eta) - y * eta, expit(eta) - y
+        return np.logaddexp(0, eta) - y * eta, scipy.special.expit(eta) - y
     if family.name == "multinomial":
-        return y * (logsumexp(eta, axis=0) - eta), softmax(eta, axis=0) - y
+        return y * (scipy.special.logsumexp(eta, axis=0) - eta), scipy.special.softmax(
+            eta, axis=0
+        ) - y
     eta = np.clip(eta, -300, 300)  # L-BFGS-B may try a wild step
     if family.name == "poisson":
         return np.exp(eta) - y * eta, np.exp(eta) - y

@@ -3,8 +3,8 @@
 from typing import Any, Unpack
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.special import gammaln
 
 from .._inputs.options import Options, flag, number, takes_options
 from .._inputs.request import read_request
@@ -55,7 +55,11 @@ def information_criteria(
     p = is_penalized.sum()
     active = np.array([is_penalized[np.unique(group_of[m.active])].sum() for m in path])
     active = np.minimum(active, p / 2)  # past the middle, the count of models would fall again
-    models = gammaln(p + 1) - gammaln(active + 1) - gammaln(p - active + 1)
+    models = (
+        scipy.special.gammaln(p + 1)
+        - scipy.special.gammaln(active + 1)
+        - scipy.special.gammaln(p - active + 1)
+    )
     room = n / 2 * min(stored_rows / rows, 1)  # repeated rows add none
     is_wide = group_of.size * spec.n_responses > room
     misfit[is_wide & (np.maximum.accumulate(df) > max(room, df[0]))] = np.inf

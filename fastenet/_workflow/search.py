@@ -150,13 +150,19 @@ class Search:
             count,
         )
 
-        def curve(m: int, g: int) -> Curve:
-            tie_break = curve(m + 1, g) if m + 1 < len(self._metrics) else None
-            scores = mean[m, g, 1:].copy(), se[m, g, 1:].copy()
-            direction = self._metrics[m].higher_is_better
-            return Curve(spec.l1_ratio, self.gammas[g], path.lambdas, *scores, direction, tie_break)
+        def curve(g: int) -> Curve:
+            """Each metric's curve holds the next one's, to break its ties."""
+            result = None
+            for m, metric in reversed(list(enumerate(self._metrics))):
+                scores = mean[m, g, 1:].copy(), se[m, g, 1:].copy()
+                direction = metric.higher_is_better
+                result = Curve(
+                    spec.l1_ratio, self.gammas[g], path.lambdas, *scores, direction, result
+                )
+            assert result is not None
+            return result
 
-        curves = [curve(0, g) for g in range(len(self.gammas))]
+        curves = [curve(g) for g in range(len(self.gammas))]
         return Candidate(
             path, curves, folds, float(mean[0, 0, 0]), spec.max_active if was_cut else None
         )

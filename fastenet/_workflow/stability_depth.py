@@ -4,8 +4,8 @@ import math
 from dataclasses import replace
 
 import numpy as np
+import scipy
 from scipy import sparse
-from scipy.special import ndtri
 
 from .._solver.engine import Job
 from .._solver.path import Grid, Trace
@@ -39,7 +39,10 @@ def _count_clear(trace: Trace, p: int, groups: Array | None) -> int:
     the p sums so large. At least half of the columns that are counted must be clear.
     """
     problem, spec = trace.problem, trace.problem.spec
-    critical, weights = -ndtri(_FALSE_ALARMS / (2 * p * problem.n_responses)), problem.weights
+    critical, weights = (
+        -scipy.special.ndtri(_FALSE_ALARMS / (2 * p * problem.n_responses)),
+        problem.weights,
+    )
     units = np.arange(problem.n) if groups is None else groups
     by_unit = sparse.csr_array((np.ones(problem.n), (np.arange(problem.n), units)))
     (is_seen, is_clear), count = np.zeros((2, spec.penalty_factor.size), bool), 0

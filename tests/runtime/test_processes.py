@@ -1,11 +1,13 @@
 """Threads, forks, interrupts and the compiled cache."""
 
+import gc
 import os
 import shutil
 import signal
 import subprocess
 import sys
 import threading
+import weakref
 from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -227,6 +229,39 @@ if not os.fork():
 os.wait(), forked.set()
 """
     assert output(start(DATA + code)) == "True True"
+
+
+@pytest.mark.parametrize(
+    "name", ["caching.FunctionCache", "registry.cpu_target", "compiler_lock.global_compiler_lock"]
+)
+def test_kernels_run_without_a_private_name(name, tmp_path):
+    """Numba itself still needs the name, so it is hidden only while fastenet is imported."""
+    module, attribute = name.split(".")
+    code = f"""
+import numba, numpy as np
+from numba.core import {module} as module
+kept = vars(module).pop("{attribute}")
+from fastenet._kernels.transpose import transpose
+module.{attribute} = kept
+out = np.empty((2, 3))
+transpose(np.arange(6.0).reshape(3, 2), 0, out)
+print(out.ravel())
+"""
+    assert output(start(code, NUMBA_CACHE_DIR=str(tmp_path))) == "[0. 2. 4. 1. 3. 5.]"
+
+
+def test_a_finished_call_leaves_no_cycle_that_holds_its_memory():
+    X, y = problem(40, 200)
+    fe.cross_validate(X, y, 3)
+    gc.collect()
+    gc.disable()
+    try:
+        kept = weakref.ref(X := X.copy())
+        fe.cross_validate(X, y, 3)
+        del X
+        assert kept() is None
+    finally:
+        gc.enable()
 
 
 def test_a_users_own_methods_on_numba_tuples_are_left_alone():

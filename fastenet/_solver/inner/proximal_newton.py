@@ -23,6 +23,7 @@ _MOST_HALVINGS = 200
 _LONGEST_STEP = 1e3  # times one more than the size of the coefficients
 _SLOW = 0.4  # a step that leaves this share of the violation calls for a new Hessian
 _FAR = 10.0  # times `tol`: from here, one step is seldom enough
+_NEAR_CURVATURE = 0.1  # a relative change, within which the intercepts' Hessian still serves
 _LINEAR_SHIFT = 1e-6  # an intercept step this small has no second-order effect that float64 shows
 _SAFE_SHIFT = 1e-3  # and one this small needs no line search
 
@@ -35,6 +36,7 @@ class ProximalNewton(WorkingSetSolver):
 
     fits_intercept: bool
     intercepts: InterceptSystem
+    factored_curvature: float  # the `total_curvature` that `intercepts` was factorized at
     is_settled: bool  # whether the intercept is there to rounding error, or only nearly
     is_hessian_stale: bool
     extra_steps: int  # beyond one a lambda, since the Hessian was taken
@@ -282,7 +284,8 @@ class ProximalNewton(WorkingSetSolver):
 
         That spares an evaluation, and a Hessian whose cost grows with the square of the classes.
         """
-        if not (self.fits_intercept and self.find_intercept_step() < _SAFE_SHIFT):
+        is_near = abs(self.total_curvature() / self.factored_curvature - 1.0) < _NEAR_CURVATURE
+        if not (self.fits_intercept and is_near and self.find_intercept_step() < _SAFE_SHIFT):
             return False
         self.loss.shift_residual(self.intercept_step)
         self.shift_intercept(1.0)
@@ -298,6 +301,7 @@ class ProximalNewton(WorkingSetSolver):
             size = self.find_intercept_step() if moved < _SAFE_SHIFT else np.inf
             if not size * moved < _LINEAR_SHIFT**2:
                 self.intercepts.factorize(loss)
+                self.factored_curvature = self.total_curvature()
                 size = self.find_intercept_step()
             moved = size
             if not size > _LINEAR_SHIFT:

@@ -49,15 +49,25 @@ def trace_knots(path: PathSolver) -> Iterator[Point]:
         fall, slot = _next_event(coef, gradient, signs, barred, direction, slope, l1, lam)
         if lam - fall < _LAST_SHARE * path.first_lambda:
             fall = lam
-        outside = _violation_outside(path, lam, min(fall, lam * (1 - 1e-6)), direction)
-        if outside > TIE:
-            continue
-        lam, moved = lam - fall, coef + fall * direction
-        if lam > 0 and signs[slot]:
-            moved[slot], signs[slot], barred[:] = 0.0, 0.0, False
-        elif lam > 0:
-            signs[slot] = np.sign(gradient[slot] - fall * slope[slot])
+        # The bounds need a positive level, so a segment to lambda 0 is checked just short of it.
+        start, checked = coef.copy(), min(fall, lam * (1 - 1e-6))
+        moved, is_leaving = start + checked * direction, fall < lam and signs[slot] != 0
+        moved[slot] *= not is_leaving
+        pull = gradient[slot] - fall * slope[slot]
         solver.move_to(moved)
+        outside = _violation_outside(path, lam - checked)
+        if outside > TIE:
+            solver.move_to(np.append(start, np.zeros(work.size - size)))
+            continue
+        if checked < fall:
+            moved = start + fall * direction
+            moved[slot] *= not is_leaving
+            solver.move_to(moved)
+        lam -= fall
+        if is_leaving:
+            signs[slot], barred[:] = 0.0, False
+        elif lam > 0:
+            signs[slot] = np.sign(pull)
         if fall > TIE * lam:  # columns that tie share one knot
             stuck = 0
             work.set_candidates(np.arange(size))
@@ -66,17 +76,11 @@ def trace_knots(path: PathSolver) -> Iterator[Point]:
             yield point._replace(unique=bool(is_unique), working_set=size, newton_steps=1)
 
 
-def _violation_outside(path: PathSolver, lam: float, fall: float, direction: Array) -> float:
-    """At the segment's far end. If there are violators, some are admitted."""
+def _violation_outside(path: PathSolver, level: float) -> float:
+    """At the current coefficients. If there are violators, some are admitted."""
     if not path.is_screened:
         return 0.0
-    work, level = path.work, lam - fall
-    end = path.solver.null._replace(
-        variables=work.variables[: work.size], coef=work.coef[: work.size] + fall * direction
-    )
-    violation = path.rule.outside.violation(
-        path.problem.evaluate(end).residual, level, 0.95 * level, TIE
-    )
+    violation = path.rule.outside.violation(path.solver.loss.residual, level, 0.95 * level, TIE)
     if violation > TIE:
         path.rule.admit(level, 0.975 * level, True)
     return violation

@@ -6,6 +6,8 @@ import numpy as np
 from scipy import linalg
 
 from ..._design.columns import Scaling
+from ..._jit.compiler import kernel
+from ..._jit.lapack import dpotrf
 from ..._typing import Array
 from ..plan import FACTORIZATION_BYTES
 from ..points import Point
@@ -158,14 +160,23 @@ class RowGram:
 def _row_inverse(problem: Problem, gram: Array) -> tuple[Callable[[Array], Array], int]:
     """`pseudo_inverse`, which needs no pivots if centring is the rows' only dependence."""
     size, roots = gram.diagonal().max(), np.sqrt(problem.weights)
-    filled = linalg.blas.dger(size * problem.is_centred, roots, roots, a=gram.T)
+    filled = np.outer(size * problem.is_centred * roots, roots)
+    filled += gram
     filled[np.diag_indices(len(gram))] += size * (roots == 0)
-    upper, failure = linalg.lapack.dpotrf(filled, overwrite_a=True, clean=False)
-    if failure or upper.diagonal().min() ** 2 < _WELL_POSED * size:
+    # SciPy's own wrapper would hold the GIL, and refits run side by side.
+    if _factorize(filled) or filled.diagonal().min() ** 2 < _WELL_POSED * size:
         return pseudo_inverse(gram)
-    return lambda right: linalg.cho_solve(
-        (upper, False), right, check_finite=False
-    ), problem.max_rank
+
+    def apply(right: Array) -> Array:
+        return linalg.cho_solve((filled.T, True), right, check_finite=False)
+
+    return apply, problem.max_rank
+
+
+@kernel
+def _factorize(matrix: Array) -> int:
+    """Cholesky, in place. Returns LAPACK's status."""
+    return dpotrf((len(matrix), matrix, len(matrix)))
 
 
 def minimum_norm(
@@ -182,7 +193,7 @@ def minimum_norm(
     to_user = np.divide(unit.max(), unit, np.ones(unit.size), where=unit > 0)
     to_user = np.minimum(to_user / to_user.min(), _WIDEST_STRETCH)
     roots, size = np.sqrt(problem.weights), indices.size
-    if size > problem.n:
+    if size > max(problem.max_rank, problem.n - 1):
         space = kind(problem, indices, to_user)
         apply, rank = _row_inverse(problem, (row_gram or RowGram(problem)).of(space))
 

@@ -18,6 +18,8 @@ _TIGHT_TOL = 1e-8
 _SEPARATED = 1e-5  # of the null deviance: what a fit leaves that has separated all outcomes
 _MOST_SCALING = 20.0
 _UPDATE_COST = 300  # of a fit that updates the last, for each entry of its Gram matrix
+_FIXED_COST = 4e7  # of any fit, in Python
+_START_COST = 12  # of the second half's first fit, times the cube of its size
 _WORTH_TWO_HALVES = 1e8  # multiplications
 _NEAR_ZERO = 1e-4  # of the first lambda
 
@@ -219,8 +221,12 @@ def refit_all(path: PathSolver, points: Points, separated: dict[float, str]) -> 
     is_wide = (sizes > problem.max_rank) & problem.has_fixed_hessian
     cost = np.cumsum(
         np.minimum(sizes, problem.n) ** 2 * np.where(is_wide, 3 * problem.n, _UPDATE_COST)
+        + _FIXED_COST
     )
-    cut = int(cost.searchsorted(cost[-1] / 2)) if cost[-1] > _WORTH_TWO_HALVES else 0
+    cut = 0
+    if cost[-1] > sizes.size * _FIXED_COST + _WORTH_TWO_HALVES:
+        fresh_start = min(_START_COST * min(sizes[-1], problem.n) ** 3, cost[-1] / 3)
+        cut = int(cost.searchsorted((cost[-1] + fresh_start) / 2))
 
     def refit_half(indices: range) -> list[Point]:
         refitter, refits = Refitter(path, problem.for_another_thread(), separated), []
