@@ -195,7 +195,7 @@ def main():
     parser.add_argument("--peers", nargs="*", default=PEERS)
     parser.add_argument("--rscript", default="Rscript")
     parser.add_argument("--adelie-python", default=sys.executable)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=0, help="the solver was tuned on 0")
     parser.add_argument(
         "--docs", type=Path, help="the docs folder, to rewrite its tables and chart"
     )

@@ -120,6 +120,7 @@ SUITES = {
         Case((2500, 40_000, "genotypes")),
     ],
     "many": [classes(ar(3000, 25), 50), responses(ar(600, 80), 100)],
+    "classes": [classes(ar(6000, 20), count) for count in (10, 100, 300)],
     "wide families": [
         *(Case(WIDE, family=family) for family in ("binomial", "poisson")),
         Case(WIDE, family="cox", peers=PEERS[1:2]),  # glmnet diverges on this draw

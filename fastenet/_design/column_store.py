@@ -36,7 +36,7 @@ class ColumnStore:
             if needed > len(self.values):
                 n, p = self.X.shape
                 capacity = min(
-                    p, max((4 if first else 2) * needed, min(_EXPECTED_PER_ROW * n, p // 4))
+                    p, max((3 if first else 2) * needed, min(_EXPECTED_PER_ROW * n, p // 4))
                 )
                 values = aligned_empty(capacity, self.values.shape[1], self.X.dtype)
                 values[:first] = self.values[:first]
