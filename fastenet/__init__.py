@@ -2,6 +2,7 @@
 
 from . import conventions, families
 from ._inputs.options import Options
+from ._inputs.plink import Genotypes, read_plink
 from ._results.diagnostics import Diagnostics
 from ._results.files.reading import load
 from ._results.path import Model, Path, compare
@@ -29,6 +30,7 @@ __all__ = [
     "Curve",
     "DataWarning",
     "Diagnostics",
+    "Genotypes",
     "GridWarning",
     "InformationCriteria",
     "LeaveOneOut",
@@ -48,6 +50,7 @@ __all__ = [
     "information_criteria",
     "leave_one_out",
     "load",
+    "read_plink",
     "stability_selection",
     "validate",
 ]

@@ -146,3 +146,43 @@ def violation(Z, y, lambdas, coef, intercept, l1_ratio=1.0, family="gaussian", g
     norm = np.linalg.norm(coef, axis=1)
     distance = np.linalg.norm(pull - coef / np.maximum(norm, 1e-300)[:, None], axis=1)
     return float(np.where(norm > 0, distance, distance - 1).max())
+
+
+def write_plink(prefix, n, p, effects=1000, seed=0):
+    """Write genotypes in linkage with 1% missing, and return a trait whose heritability is 0.5.
+
+    Each run of 50 variants is a chain: a haplotype keeps its last allele with a chance of 0.8.
+    """
+    rng, width, run = np.random.default_rng(seed), (n + 3) // 4, 50
+
+    def pool(chance):
+        bits = np.packbits(rng.random(8 * (width + 2**20)) < chance)
+        return np.lib.stride_tricks.sliding_window_view(bits, width)
+
+    def draw(rows, count):
+        return rows[rng.integers(len(rows), size=count)]
+
+    alleles, is_new, is_missing = [*map(pool, (0.05, 0.1, 0.2, 0.3, 0.5))], pool(0.2), pool(0.01)
+    causal, signal = np.sort(rng.choice(p, effects, replace=False)), np.zeros(n)
+    with open(f"{prefix}.bed", "wb") as bed:
+        bed.write(b"\x6c\x1b\x01")
+        for start in range(0, p, 20 * run):
+            codes, haplotypes = np.empty((20, run, width), np.uint8), 0
+            for j in range(run):
+                fresh, mask = draw(alleles[rng.integers(5)], 20), draw(is_new, 20) if j else 255
+                haplotypes = (haplotypes & (255 ^ mask)) | (fresh & mask)
+                first, second, lost = (
+                    haplotypes & 85,
+                    haplotypes >> 1 & 85,
+                    draw(is_missing, 20) & 85,
+                )
+                codes[:, j] = (85 ^ (first | second)) | lost | (85 ^ (first & second | lost)) << 1
+            codes = codes.reshape(-1, width)[: p - start]
+            bed.write(codes.tobytes())
+            for own in codes[causal[(causal >= start) & (causal < start + len(codes))] - start]:
+                calls = (own[:, None] >> np.arange(0, 8, 2) & 3).ravel()[:n]
+                signal += rng.standard_normal() * np.array([2, 0.5, 1, 0])[calls]
+    Path(f"{prefix}.bim").write_text("".join(f"1 rs{j} 0 {j + 1} A G\n" for j in range(p)))
+    Path(f"{prefix}.fam").write_text("".join(f"f{i} s{i} 0 0 0 -9\n" for i in range(n)))
+    y = signal / signal.std() + rng.standard_normal(n)
+    return y / y.std()

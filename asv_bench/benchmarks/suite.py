@@ -10,7 +10,7 @@ from scipy import sparse
 import fastenet as fe
 
 from .cases import BREADTH, SUITES
-from .problems import standardized, synthetic, violation
+from .problems import standardized, synthetic, violation, write_plink
 
 QUICK = bool(os.environ.get("FASTENET_QUICK"))
 
@@ -141,6 +141,33 @@ class Breadth:
         self.fit()
 
     def peakmem_fit(self, name):
+        self.fit()
+
+
+class Genotypes:
+    params = [some([False, True])]
+    param_names = ["covariates"]
+    timeout = 300
+
+    def setup(self, covariates):
+        (n, p), self.folder = (
+            (400, 2000) if QUICK else (8000, 90_000),
+            tempfile.TemporaryDirectory(),
+        )
+        y = write_plink(f"{self.folder.name}/study", n, p)
+        X, table = (
+            fe.read_plink(f"{self.folder.name}/study"),
+            np.random.default_rng(0).normal(size=(n, 10)),
+        )
+        self.fit = functools.partial(
+            fe.fit_path, X, y, covariates=table if covariates else None, max_active=n // 4
+        )
+        self.fit()
+
+    def teardown(self, covariates):
+        self.folder.cleanup()
+
+    def time_fit(self, covariates):
         self.fit()
 
 

@@ -2,18 +2,17 @@
 
 import numpy as np
 
-from .._jit.compiler import inlined, job
-from .._jit.integer_lanes import SHORTS, add_products, load_shorts, no_products, sum_products
-from .._jit.objects import Replaceable, Specialized, in_python, method
+from .._jit.compiler import job
+from .._jit.objects import Ints, Replaceable, Specialized, in_python, inlined_method, method
 from .._jit.team import in_parallel
+from .._kernels.integer_products import HEIGHT, add_four
 from .._kernels.memory import aligned_zeros, whole_lines
 from .._kernels.products import four_places
 from .._typing import Array
 from .columns import GramRows
 from .dense_columns import DenseColumns
 
-_PANEL = 24  # new columns that share one read of the earlier ones
-_HEIGHT = 8192  # rows: few enough that no sum overflows an int32
+PANEL = 32  # new columns that share one read of the earlier ones
 _FAR_FROM_ZERO = 30.0  # deviations: centring after the product loses the square of this
 
 
@@ -31,7 +30,22 @@ class ByteColumns(DenseColumns):
 
     @in_python
     def reserve_panel(self) -> None:
-        self.panel = aligned_zeros(_PANEL, whole_lines(self.n, 1), np.int16)
+        self.panel = aligned_zeros(PANEL, whole_lines(self.n, 1), np.int16)
+
+    # Three hooks, for values that differ from their codes in a few rows.
+
+    @method
+    def prepare_panel(self, indices: Ints) -> None:
+        """The panel has just taken the last of these columns."""
+
+    @inlined_method
+    def panel_excess(self, j: int, v: int) -> float:
+        """The sum of column j, which is row v of the panel, less that of its codes."""
+        return 0.0
+
+    @inlined_method
+    def correct_products(self, indices: Array, t: int, out: Array) -> None:
+        """`out[:, t]` has the products of column t's codes with those of the last columns."""
 
     @method
     def weighted_gram(self, gram: GramRows, start: int, stop: int) -> bool:
@@ -46,20 +60,22 @@ class ByteColumns(DenseColumns):
             return self.tiled_gram(gram, start, stop)
         if self.panel.size == 0:
             self.reserve_panel()
-        for new in range(start, stop, _PANEL):
-            last = min(new + _PANEL, stop)
+        for new in range(start, stop, PANEL):
+            last = min(new + PANEL, stop)
             for r in range(new, last):
                 x, target = self.values[self.row_of[indices[r]]], self.panel[r - new]
                 for i in range(self.n):
                     target[i] = x[i] * (weights[i] > 0.0)
+            self.prepare_panel(indices[:last])
             arguments = (self, indices[:last], out[new:last])
             cost = (last - new) * last * self.n / 10
             in_parallel(self.team, _cross_panel, arguments, (last + 3) // 4, cost, False)
             # A centre is the weighted mean or zero, so only one of a pair needs to be taken off.
             for r in range(new, last):
-                own_sum, row, scale = 0, out[r], weight * self.inverse_scale[indices[r]]
+                row, scale, codes = out[r], weight * self.inverse_scale[indices[r]], 0
                 for value in self.panel[r - new]:
-                    own_sum += value
+                    codes += value
+                own_sum = codes + self.panel_excess(indices[r], r - new)
                 for t in range(last):
                     row[t] = (
                         (row[t] - self.center[indices[t]] * own_sum)
@@ -71,53 +87,13 @@ class ByteColumns(DenseColumns):
 
 @job
 def _cross_panel(columns: ByteColumns, indices: Array, out: Array, start: int, stop: int) -> None:
-    values, row_of, last = columns.values, columns.row_of, out.shape[0] - 1
-    for top in range(0, columns.n, _HEIGHT):
-        rows = slice(top, min(top + _HEIGHT, values.shape[1]))
+    values, row_of = columns.values, columns.row_of
+    for top in range(0, columns.n, HEIGHT):
+        rows = slice(top, top + HEIGHT)
         for first in range(4 * start, 4 * stop, 4):
             a, b, c, d = four_places(indices, first)
-            left = (
-                values[row_of[a]][rows],
-                values[row_of[b]][rows],
-                values[row_of[c]][rows],
-                values[row_of[d]][rows],
-            )
-            for v in range(0, last + 1, 2):
-                sums = _four_by_two(
-                    left, columns.panel[v][rows], columns.panel[min(v + 1, last)][rows]
-                )
-                for k in range(min(4, indices.size - first)):
-                    for w in range(min(2, last + 1 - v)):
-                        out[v + w, first + k] += sums[4 * w + k]
-    for i in range(values.shape[1] // SHORTS * SHORTS, columns.n):  # the rest, if X is not padded
-        for k in range(4 * start, min(4 * stop, indices.size)):
-            for v in range(last + 1):
-                out[v, k] += values[row_of[indices[k]], i] * columns.panel[v, i]
-
-
-@inlined
-def _four_by_two(left: tuple[Array, ...], r: Array, s: Array) -> tuple[int, ...]:
-    """Entry 4 v + k is left[k] . (r, s)[v], over whole vectors only."""
-    w, x, y, z = left
-    a = b = c = d = e = f = g = h = no_products()
-    for i in range(0, w.size - SHORTS + 1, SHORTS):
-        p, q, t, u = load_shorts(r, i), load_shorts(s, i), load_shorts(w, i), load_shorts(x, i)
-        a = add_products(a, t, p)
-        b = add_products(b, u, p)
-        e = add_products(e, t, q)
-        f = add_products(f, u, q)
-        t, u = load_shorts(y, i), load_shorts(z, i)
-        c = add_products(c, t, p)
-        d = add_products(d, u, p)
-        g = add_products(g, t, q)
-        h = add_products(h, u, q)
-    return (
-        sum_products(a),
-        sum_products(b),
-        sum_products(c),
-        sum_products(d),
-        sum_products(e),
-        sum_products(f),
-        sum_products(g),
-        sum_products(h),
-    )
+            w, x = values[row_of[a]][rows], values[row_of[b]][rows]
+            y, z = values[row_of[c]][rows], values[row_of[d]][rows]
+            add_four((w, x, y, z), columns.panel, top, out, first, min(4, indices.size - first))
+    for t in range(4 * start, min(4 * stop, indices.size)):
+        columns.correct_products(indices, t, out)

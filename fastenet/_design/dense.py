@@ -7,23 +7,24 @@ from collections.abc import Callable
 import numpy as np
 
 from .._jit.team import Team
-from .._kernels.memory import aligned_empty, padded, whole_lines
+from .._kernels.integer_products import tile_products
+from .._kernels.memory import aligned_empty, aligned_zeros, padded, whole_lines
 from .._kernels.moments import dense_moments
-from .._kernels.transpose import transpose
+from .._kernels.transpose import transpose, transpose_bytes
 from .._runtime.runtime import Runtime
 from .._typing import Array
 from .byte_columns import ByteColumns
 from .column_store import ColumnStore, read_only
 from .columns import Columns, Scaling
 from .dense_columns import ABSENT, DenseColumns, standardize
-from .packed import Packer
-from .protocol import Design, Moments, SweepReader, merge_moments
+from .protocol import Design, Moments, merge_moments
 from .sketch import CODING, Sketch, SketchEstimator, quantize
 
 _TILE_BYTES = 2**21  # narrower tiles read too little of each row at a time
 _GRAM_PARTS = 8  # fixed, so that the order of summation does not depend on the thread count
 _GRAM_ROWS = 1024
 _SMALL_BYTES = 2**21  # a row-major X up to this size is transposed whole, not column by column
+MISSING_DOSAGE = -127  # bed-reader's code
 _SECONDS_PER_ENTRY = 3e-10  # in one streamed product; only the order of magnitude matters
 
 
@@ -47,6 +48,15 @@ def readable(X: Array) -> Array:
     return X.astype(dtype, order="K")
 
 
+def missing_dosages(columns: Array) -> Array:
+    """The rows of `columns` that hold MISSING_DOSAGE, if these int8 columns are mostly dosages."""
+    if columns.min(initial=0) > MISSING_DOSAGE:
+        return np.empty(0, np.int64)
+    is_missing = columns == MISSING_DOSAGE
+    is_dosage = (is_missing | (columns.view(np.uint8) <= 2)).all(axis=1)
+    return np.flatnonzero(is_dosage & is_missing.any(axis=1) & (2 * is_dosage.sum() > len(columns)))
+
+
 class DenseDesign(Design):
     """Columns of a row-major X are transposed on first use, and kept in the dtype of X."""
 
@@ -55,6 +65,7 @@ class DenseDesign(Design):
         self.shape, self.entries_per_column = X.shape, X.shape[0]
         self._sketch: Sketch | None = None
         self._lock = threading.RLock()
+        self._transpose_tile = transpose_bytes if X.itemsize == 1 else transpose
         self._transposed = self.X.T if X.flags.f_contiguous else None
 
     @functools.cached_property
@@ -70,7 +81,9 @@ class DenseDesign(Design):
 
                 def read(start: int, stop: int) -> None:
                     for first in range(start, stop, self._tile_width):
-                        transpose(self.X, first, whole[first : min(first + self._tile_width, stop)])
+                        self._transpose_tile(
+                            self.X, first, whole[first : min(first + self._tile_width, stop)]
+                        )
 
                 self.runtime.split(read, self.shape[1], whole.size * _SECONDS_PER_ENTRY)
                 self._transposed = read_only(whole)
@@ -98,6 +111,8 @@ class DenseDesign(Design):
 
         def visit(first: int, tile: Array) -> None:
             dense_moments(tile, first, weights, heaviest, *moments)
+            if tile.dtype == np.int8:
+                moments.mean[:, first + missing_dosages(tile[:, :n])] = np.nan
             if sketch is not None:
                 quantize(tile, n, first, moments.mean[0], *sketch)
 
@@ -109,9 +124,10 @@ class DenseDesign(Design):
     def _moments_by_bands(self, weights: Array) -> Moments:
         """Whole columns of a tall row-major X would be read a cache line at a time."""
 
-        def read(start: int) -> tuple[Array, Array, Array]:
+        def read(start: int) -> tuple[Array, ...]:
             rows = slice(start, start + _GRAM_ROWS)
-            return partial_moments(self.X[rows], weights[:, rows])
+            band = in_memory(self.X[rows])
+            return partial_moments(lambda own: band.moments(own, False), weights[:, rows])
 
         seconds = _GRAM_ROWS * self.shape[1] * 3 * _SECONDS_PER_ENTRY
         parts = self.runtime.map(read, range(0, self.shape[0], _GRAM_ROWS), seconds)
@@ -119,9 +135,17 @@ class DenseDesign(Design):
 
     def products(self, vectors: Array, center: Array) -> Array:
         """vectors @ (X - center), in one pass that keeps nothing."""
+        out = np.zeros((len(vectors), self.shape[1]))
+        if vectors.dtype == np.int16 and self.X.dtype == np.int8:
+            padded_vectors = aligned_zeros(len(vectors), whole_lines(self.shape[0], 1), np.int16)
+            padded_vectors[:, : self.shape[0]] = vectors
+            self._visit_tiles(
+                lambda first, tile: tile_products(tile, padded_vectors, out, first), 1
+            )
+            return out - np.outer(vectors.sum(axis=1), center)
+        vectors = np.ascontiguousarray(vectors, float)
         if self.X.dtype == np.float64 and not center.any():
             return vectors @ self.X
-        out = np.zeros((len(vectors), self.shape[1]))
 
         def visit(first: int, tile: Array) -> None:
             own = np.arange(len(tile))
@@ -144,7 +168,7 @@ class DenseDesign(Design):
             for first in range(start, stop, width):
                 count = min(width, stop - first)
                 if whole is None:
-                    transpose(self.X, first, buffer[:count])
+                    self._transpose_tile(self.X, first, buffer[:count])
                 visit(first, tiles[:count] if whole is None else whole[first : first + count])
 
         self.runtime.split(read, p, n * p * cost * _SECONDS_PER_ENTRY)
@@ -168,21 +192,6 @@ class DenseDesign(Design):
             self._transpose()
         elif self._transposed is None and self.X.nbytes > _SMALL_BYTES:
             self._store.hold(np.sort(indices))
-
-    def sweep_reader(self, columns: Columns, weights: Array, count: int | None) -> SweepReader:
-        """An int16 copy, if that takes under a quarter of the budget. Otherwise X itself."""
-        assert isinstance(columns, DenseColumns)
-        packed = Packer(columns, weights, self.runtime.memory_budget / 4)
-        if count is not None and count <= packed.capacity:
-            return SweepReader(packed.take, packed.capacity)
-
-        def take(indices: Array) -> DenseColumns:
-            own = Scaling(columns.center[indices], columns.inverse_scale[indices])
-            return DenseColumns(
-                columns.values, columns.row_of[indices], columns.n, own, 0, columns.team
-            )
-
-        return SweepReader(take, self.shape[1])
 
     def band(self, indices: Array, scaling: Scaling) -> Array:
         adjacent = indices.size > 0 and (np.diff(indices) == 1).all()
@@ -233,7 +242,7 @@ def in_memory(block: Array) -> DenseDesign:
     return DenseDesign(readable(block), Runtime(1, np.inf, False))
 
 
-def partial_moments(block: Array, weights: Array) -> tuple[Array, Array, Array]:
+def partial_moments(moments: Callable[[Array], Moments], weights: Array) -> tuple[Array, ...]:
     """The total weight of a band of rows and its moments, for `merge_moments`."""
     total = weights.sum(axis=1, keepdims=True)
-    return total, *in_memory(block).moments(weights / np.maximum(total, 1e-300), False)
+    return total, *moments(weights / np.maximum(total, 1e-300))

@@ -1,6 +1,7 @@
 """Dense columns, standardized as they are read."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from .._jit.objects import (
 )
 from .._jit.team import Team, in_parallel
 from .._kernels.memory import aligned_zeros, padded
-from .._kernels.products import BLOCK_LENGTH
+from .._kernels.products import BLOCK_LENGTH, centred
 from .._kernels.vectors import fill
 from .._typing import Array
 from .columns import Columns, GramRows, Scaling
@@ -86,19 +87,26 @@ class DenseColumns(Columns):
         self.values, self.row_of[indices] = self.load(indices)
 
     @inlined_method
+    def coding(self, j: int) -> Any:
+        """What `centred` needs to know of a column."""
+        return self.center[j]
+
+    @inlined_method
     def dot(self, j: int, vector: Array, total: float) -> float:
-        x, center = self.values[self.row_of[j]][: self.n], self.center[j]
+        x, coding = self.values[self.row_of[j]][: self.n], self.coding(j)
         product = 0.0
         for i in range(x.size):
-            product += (x[i] - center) * vector[i]
+            product += centred(x[i], coding) * vector[i]
         return product * self.inverse_scale[j]
 
     @inlined_method
     def add(self, j: int, factor: float, weights: Array | None, vector: Array) -> float:
-        x, center = self.values[self.row_of[j]][: self.n], self.center[j]
+        x, coding = self.values[self.row_of[j]][: self.n], self.coding(j)
         scaled = factor * self.inverse_scale[j]
         for i in range(x.size):
-            vector[i] += (x[i] - center) * (scaled if weights is None else scaled * weights[i])
+            vector[i] += centred(x[i], coding) * (
+                scaled if weights is None else scaled * weights[i]
+            )
         return 0.0
 
     @inlined_method
@@ -112,11 +120,11 @@ class DenseColumns(Columns):
     @inlined_method
     def square(self, j: int, weights: Array, total: float) -> float:
         x = self.values[self.row_of[j]][: self.n]
-        center = self.center[j]
+        coding = self.coding(j)
         scale = self.inverse_scale[j]
         result = 0.0
         for i in range(x.size):
-            result += weights[i] * ((x[i] - center) * scale) ** 2
+            result += weights[i] * (centred(x[i], coding) * scale) ** 2
         return result
 
     @inlined_method

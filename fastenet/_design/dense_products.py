@@ -3,7 +3,7 @@
 from typing import Any
 
 from .._jit.compiler import inlined, job
-from .._kernels.products import BLOCK_LENGTH, four_by_three, four_places
+from .._kernels.products import BLOCK_LENGTH, centred, four_by_three, four_places
 from .._kernels.vectors import fill, sum_of
 from .._typing import Array
 from .columns import GramRows
@@ -16,12 +16,17 @@ SHORT_BLOCK = BLOCK_LENGTH // 2
 
 @inlined
 def _read_four(columns: Any, indices: Array, places: Any, rows: slice) -> tuple[Any, Any]:
-    """These rows of four columns, and the columns' centres."""
-    values, row_of, center = columns.values, columns.row_of, columns.center
+    """These rows of four columns, and the columns' codings."""
+    values, row_of = columns.values, columns.row_of
     a, b, c, d = indices[places[0]], indices[places[1]], indices[places[2]], indices[places[3]]
     w, x = values[row_of[a]][rows], values[row_of[b]][rows]
     y, z = values[row_of[c]][rows], values[row_of[d]][rows]
-    return (w, x, y, z), (center[a], center[b], center[c], center[d])
+    return (w, x, y, z), (
+        columns.coding(a),
+        columns.coding(b),
+        columns.coding(c),
+        columns.coding(d),
+    )
 
 
 @job
@@ -49,7 +54,12 @@ def combine_bands(
             c = coef[s] * scale[indices[s]] * (count > 2)
             d = coef[t] * scale[indices[t]] * (count > 3)
             for i in range(target.size):
-                target[i] += a * (w[i] - e) + b * (x[i] - f) + c * (y[i] - g) + d * (z[i] - h)
+                target[i] += (
+                    a * centred(w[i], e)
+                    + b * centred(x[i], f)
+                    + c * centred(y[i], g)
+                    + d * centred(z[i], h)
+                )
             first += count
 
 
@@ -77,8 +87,8 @@ def correlate_fours(
             r, s = vectors[responses[places[2]]][rows], vectors[responses[places[3]]][rows]
             a = b = c = d = 0.0
             for i in range(w.size):
-                a, b = a + (w[i] - e) * p[i], b + (x[i] - f) * q[i]
-                c, d = c + (y[i] - g) * r[i], d + (z[i] - h) * s[i]
+                a, b = a + centred(w[i], e) * p[i], b + centred(x[i], f) * q[i]
+                c, d = c + centred(y[i], g) * r[i], d + centred(z[i], h) * s[i]
             for m in range(min(4, order.size - first)):
                 out[places[m]] += (a, b, c, d)[m] * columns.inverse_scale[indices[places[m]]]
 
@@ -95,11 +105,11 @@ def cross_four(
     out: Array,
 ) -> None:
     """out[v, targets[k]] += z_{indices[chosen[k]]}[rows] . vectors[v, top:], for up to four k."""
-    left, centers = _read_four(columns, indices, chosen, rows)
+    left, codings = _read_four(columns, indices, chosen, rows)
     last = out.shape[0] - 1
     for v in range(0, last + 1, 3):
         right = vectors[v][top:], vectors[min(v + 1, last)][top:], vectors[min(v + 2, last)][top:]
-        sums = four_by_three(left, centers, right)
+        sums = four_by_three(left, codings, right)
         for k in range(targets.size):
             scale = columns.inverse_scale[indices[chosen[k]]]
             for w in range(min(3, last + 1 - v)):
@@ -141,19 +151,16 @@ def gram_tiles(
 def _weigh(columns: Any, gram: GramRows, r: int, k: int, rows: slice, out: Array) -> float:
     """out = row r's column, times the Hessian's entry for its response and k. Returns the sum."""
     j, own = gram.indices[r], gram.responses[r]
-    x, center, scale = (
-        columns.values[columns.row_of[j]][rows],
-        columns.center[j],
-        columns.inverse_scale[j],
-    )
+    x, coding = columns.values[columns.row_of[j]][rows], columns.coding(j)
+    scale = columns.inverse_scale[j]
     if own == k:
         weights = gram.curvature[k][rows]
         for i in range(x.size):
-            out[i] = (x[i] - center) * scale * weights[i]
+            out[i] = centred(x[i], coding) * scale * weights[i]
     elif gram.shares.size == 0:
         fill(out, 0.0)
     else:
         left, right = gram.shares[own][rows], gram.shares[k][rows]
         for i in range(x.size):
-            out[i] = (center - x[i]) * scale * left[i] * right[i]
+            out[i] = -centred(x[i], coding) * scale * left[i] * right[i]
     return sum_of(out[: x.size])

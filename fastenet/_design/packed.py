@@ -12,7 +12,7 @@ from .._kernels.elementary import from_bits, to_bits
 from .._kernels.memory import aligned_empty
 from .._typing import Array
 from .columns import Columns, Scaling
-from .dense_columns import ABSENT, DenseColumns
+from .dense_columns import ABSENT
 
 #: A row is padded with zeros to a multiple of this, as the vectors that it meets must be.
 PADDING = 4 * SINGLES
@@ -183,10 +183,10 @@ class PackedColumns(Columns):
 class Packer:
     """Packs standardized columns as they are asked for, up to `capacity` of them."""
 
-    def __init__(self, source: DenseColumns, weights: Array, budget: float) -> None:
-        self.source, self.weights, p = source, weights, source.row_of.size
+    def __init__(self, source: Columns, weights: Array, budget: float) -> None:
+        self.source, self.weights, p = source, weights, source.center.size
         self.row_of, self.steps, self.held = np.full(p, ABSENT), np.empty(p, np.float32), 0
-        self.codes = np.empty((0, source.n + -source.n % PADDING), np.int16)
+        self.codes = np.empty((0, weights.size + -weights.size % PADDING), np.int16)
         self.capacity = int(min(budget / (2 * self.codes.shape[1]), p))
 
     def take(self, indices: Array) -> PackedColumns:
@@ -198,22 +198,27 @@ class Packer:
             codes = aligned_empty(min(3 * needed, self.capacity), self.codes.shape[1], np.int16)
             codes[: self.held] = self.codes[: self.held]
             self.codes = codes
-        _pack(self.source, missing, self.weights, self.codes[self.held : needed], self.steps)
+        scratch = np.empty((1, self.weights.size))
+        _pack(
+            self.source, missing, self.weights, scratch, self.codes[self.held : needed], self.steps
+        )
         self.row_of[missing], self.held = np.arange(self.held, needed), needed
         scaling = Scaling(np.zeros(indices.size, np.float32), self.steps[indices])
         return PackedColumns(self.codes, self.row_of[indices], scaling, self.source.team)
 
 
 @kernel
-def _pack(source: DenseColumns, indices: Array, weights: Array, out: Array, steps: Array) -> None:
+def _pack(
+    source: Columns, indices: Array, weights: Array, scratch: Array, out: Array, steps: Array
+) -> None:
     """A row without weight may lie anywhere, and becomes zero."""
     for k, j in enumerate(indices):
-        x, center, codes, largest = source.values[source.row_of[j]], source.center[j], out[k], 0
+        source.expand(indices[k : k + 1], scratch)
+        z, codes, largest = scratch[0], out[k], 0
         for i in range(weights.size):
-            largest = max(largest, to_bits(x[i] - center) * (weights[i] > 0.0))
-        step = max(from_bits(largest) / 32767.0, 1e-300)
-        steps[j], inverse = step * source.inverse_scale[j], 1.0 / step
+            largest = max(largest, to_bits(z[i]) * (weights[i] > 0.0))
+        steps[j] = step = max(from_bits(largest) / 32767.0, 1e-300)
         for i in range(weights.size):
-            codes[i] = np.int32(np.rint((x[i] - center) * inverse if weights[i] > 0.0 else 0.0))
+            codes[i] = np.int32(np.rint(z[i] * (1.0 / step) if weights[i] > 0.0 else 0.0))
         for i in range(weights.size, codes.size):
             codes[i] = 0

@@ -5,12 +5,18 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from .._kernels.memory import padded
+from .._kernels.memory import aligned_zeros, padded
 from .._runtime.runtime import Runtime
 from .._typing import Array
 from .columns import Columns, Estimator, ExactEstimator, Scaling
 from .entry_lists import EntryLists
+from .packed import Packer
+from .product import multiply
+from .renumbered import RenumberedColumns
+
+_GRAM_BATCH = 24  # columns
 
 
 class Moments(NamedTuple):
@@ -42,7 +48,7 @@ class SweepReader(NamedTuple):
 
 
 class Design(ABC):
-    """X in memory. One design serves all folds of a call, from several threads."""
+    """X as the solver reads it. One design serves all folds of a call, from several threads."""
 
     X: Any  # as the caller's array or CSC matrix
     shape: tuple[int, int]
@@ -50,6 +56,11 @@ class Design(ABC):
     entries_per_column: float
     #: Whether it has `entry_lists`.
     is_sparse = False
+
+    @property
+    def held(self) -> Any:
+        """If the last columns are beyond memory, the `HeldDesign` that has those. Else None."""
+        return None
 
     @abstractmethod
     def moments(self, weights: Array, will_scan: bool) -> Moments:
@@ -62,15 +73,41 @@ class Design(ABC):
     def estimator(self, columns: Columns) -> Estimator:
         return ExactEstimator(columns)
 
-    @abstractmethod
     def sweep_reader(self, columns: Columns, weights: Array, count: int | None) -> SweepReader:
-        """For residual updates on at least `count` columns. None asks for all, unrounded."""
+        """For residual updates on at least `count` columns. None asks for all, unrounded.
+
+        They read an int16 copy, if that takes under a quarter of the budget.
+        """
+        packed = Packer(columns, weights, self.runtime.memory_budget / 4)
+        if count is not None and count <= packed.capacity:
+            return SweepReader(packed.take, packed.capacity)
+        return SweepReader(lambda indices: RenumberedColumns(columns, indices), self.shape[1])
 
     def gram(self, indices: Array, scaling: Scaling, weights: Array, y: Array) -> Array:
         """The weighted Gram matrix of these columns and then the rows of `y`, in the top left
         corner of zeros of a `padded` size."""
-        rows = np.vstack((self.band(indices, scaling), y))
-        return np.pad((rows * weights) @ rows.T, (0, padded(len(rows)) - len(rows)))
+        count, size, columns = indices.size, indices.size + len(y), self.columns(scaling, 1)
+        lower, places = aligned_zeros(padded(size), padded(size)), np.arange(count)
+        columns.fetch(indices)
+        for first in range(0, count, _GRAM_BATCH):
+            self.runtime.advance(0)
+            last = min(first + _GRAM_BATCH, count)
+            vectors = np.empty((last - first, weights.size))
+            columns.expand(indices[first:last], vectors)
+            vectors *= weights
+            columns.cross(indices[:last], vectors, places[:last], lower[first:last])
+        columns.cross(indices, np.ascontiguousarray(y * weights), places, lower[count:size])
+        lower[count:size, count:size] = (y * weights) @ y.T
+        lower[:] = np.tril(lower) + np.tril(lower, -1).T
+        return lower
+
+    def multiply(self, coef: sparse.csr_array, rows: Array | None) -> Array:
+        """X[rows] @ coef.T, for columns that a fit has used."""
+        return multiply(self.X, coef, rows)
+
+    def absent_columns(self) -> Array:
+        """Those that are beyond memory just now."""
+        return np.empty(0, np.int64)
 
     def entry_lists(self, columns: Columns, weights: Array, has_ones: bool) -> EntryLists:
         raise NotImplementedError

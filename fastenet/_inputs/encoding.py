@@ -1,6 +1,6 @@
 """How a frame's columns become features: numbers as they are, and categories as indicators."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -16,12 +16,34 @@ class Encoding:
     `categories` is the option of that name, or "every" if even two levels have an indicator each,
     as without an intercept. `weightless` has, by column, the places of the levels
     that occurred only in rows without weight, of which the fit knows nothing.
+
+    The first `n_covariates` columns are covariates. `unnamed` lists which of "covariates" and "X"
+    came without names, and so is matched by position. Genotypes have their alleles, and the `means`
+    that stand for missing calls, each with one entry a column of X.
     """
 
     columns: tuple[str, ...]
     levels: dict[str, Array]
     categories: str
     weightless: dict[str, Array] = field(default_factory=dict)
+    n_covariates: int = 0
+    unnamed: tuple[str, ...] = ()
+    counted_alleles: Array | None = None
+    other_alleles: Array | None = None
+    means: Array | None = None
+
+    def part(self, name: str) -> "Encoding | None":
+        """That of "covariates" or of "X" alone, if it had names."""
+        if name in self.unnamed:
+            return None
+        if not self.n_covariates:
+            return self
+        own = slice(self.n_covariates, None) if name == "X" else slice(self.n_covariates)
+        others = set(self.columns[: self.n_covariates])
+        levels = {
+            key: each for key, each in self.levels.items() if (key in others) != (name == "X")
+        }
+        return replace(self, columns=self.columns[own], levels=levels, n_covariates=0, unnamed=())
 
     def _first_coded(self, name: str) -> int:
         """The first level of a column that has an indicator."""

@@ -8,25 +8,32 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 
-from .._design.blocks import Blocks
-from .._design.chunked import ChunkedBlocks, is_large_chunked_array
-from .._design.dask import DaskBlocks, is_dask_array
-from .._design.dense import readable
-from .._design.mapped import MappedBlocks, is_large_map
+from .._design.beyond_memory.bed import Calls
+from .._design.beyond_memory.blocks import Blocks
+from .._design.beyond_memory.chunked import ChunkedBlocks, is_large_chunked_array
+from .._design.beyond_memory.dask import DaskBlocks, is_dask_array
+from .._design.beyond_memory.genotypes import GenotypeBlocks
+from .._design.beyond_memory.mapped import MappedBlocks, is_large_map
+from .._design.dense import MISSING_DOSAGE, readable
+from .._design.registry import read_columns
 from .._runtime.runtime import Runtime
 from .._typing import Array
 from . import arrays
 from .encoding import Encoding
 from .frames import Encoded, encode_as_fitted, encode_to_fit
+from .identifiers import Samples
 from .labels import Labels, read_labels
+from .plink import Genotypes
+from .variants import encoding_of, match_variants
 
 
 @dataclass(frozen=True)
 class Matrix:
-    data: Any  # a dense array, a canonical CSC array, or Blocks
+    data: Any  # a dense array, a canonical CSC array, Blocks, or Stacked
     resolution: Array | float  # see `arrays.resolution`
     index: Any = None  # the pandas index that arguments with one value a row must agree with
     index_owner: str = "X"
+    samples: Samples | None = None  # the ids by which pandas arguments are matched
     # A frame also has these, as in `Encoded`.
     encoding: Encoding | None = None
     codes: dict[str, Array] = field(default_factory=dict)
@@ -37,11 +44,14 @@ class Matrix:
 
     def refuse_column(self, j: int) -> NoReturn:
         """Say what is wrong in a column that is known to hold a missing or a huge value."""
-        column: Any = (
-            self.data.columns(np.array([j])) if isinstance(self.data, Blocks) else self.data[:, [j]]
-        )
-        values = (column.toarray() if sparse.issparse(column) else column).ravel().astype(float)
+        values = read_columns(self.data, np.array([j])).ravel().astype(float)
         row = int(np.where(np.isfinite(values), np.abs(values), np.inf).argmax())
+        if values[row] == MISSING_DOSAGE:
+            raise ValueError(
+                f"X holds int8 dosages with {MISSING_DOSAGE} at column {self.column_name(j)}, row "
+                f"{row}, which is bed-reader's code for a missing call. Use read_plink, or "
+                "impute it."
+            )
         raise ValueError(
             f"X has {arrays.describe(values[row])} at column {self.column_name(j)}, row {row}"
         )
@@ -51,6 +61,9 @@ class Matrix:
         if nw.dependencies.is_dask_dataframe(values) or _is_dask_series(values):
             values = values.compute()
         index = _pandas_index(values)
+        if index is not None and self.samples is not None:
+            values = self.samples.matched(values, name)
+            index = None if self.samples.are_in(index) else index
         if self.index is None or index is None or self.index.equals(index):
             return values
         if len(index) == len(self.index) and index.isin(self.index).all():
@@ -65,7 +78,7 @@ class Matrix:
         """If X has no index, the first of these arguments that has one speaks for the rows."""
         for name, values in arguments.items() if self.index is None else ():
             index = _pandas_index(values[0] if isinstance(values, tuple) and values else values)
-            if index is not None:
+            if index is not None and not (self.samples and self.samples.are_in(index)):
                 return replace(self, index=index, index_owner=name)
         return self
 
@@ -87,12 +100,43 @@ def _is_dask_series(values: Any) -> bool:
     return isinstance(values, getattr(sys.modules.get("dask.dataframe"), "Series", ()))
 
 
-def read_matrix(X: Any, runtime: Runtime, categories: str = "all") -> Matrix:
+def read_matrix(X: Any, runtime: Runtime, categories: str = "all", names: Any = None) -> Matrix:
     """X for a fit. Values are not yet checked: the fit finds bad ones in its first pass."""
     X = require_eager(X)
+    if names is not None and (isinstance(X, Genotypes) or arrays.is_frame(X)):
+        raise ValueError("feature_names cannot be used with an X that has names of its own")
+    if isinstance(X, Genotypes):
+        return _from_genotypes(X, X.calls, encoding_of(X), runtime)
     if arrays.is_frame(X):
         return _from_frame(X, encode_to_fit(X, categories), runtime)
-    return Matrix(*_stored(X, runtime))
+    data, resolution = _stored(X, runtime)
+    if names is None:
+        return Matrix(data, resolution)
+    if np.shape(names) != data.shape[1:]:
+        raise ValueError(
+            f"feature_names must list one name for each of X's {data.shape[1]} columns; got shape "
+            f"{np.shape(names)}"
+        )
+    columns = tuple(
+        map(str, names if isinstance(names, list | tuple) else np.asarray(names).tolist())
+    )
+    arrays.require_unique(columns, "feature_names has duplicate columns named")
+    return Matrix(data, resolution, encoding=Encoding(columns, {}, categories))
+
+
+def _from_genotypes(
+    X: Genotypes, calls: Calls, encoding: Encoding | None, runtime: Runtime
+) -> Matrix:
+    samples = Samples(X.samples, X.families)
+    return Matrix(GenotypeBlocks(calls, runtime), 0.0, samples=samples, encoding=encoding)
+
+
+def read_new_genotypes(
+    X: Genotypes, runtime: Runtime, fitted: Encoding | None, needed: Array, may_lack: bool
+) -> Matrix:
+    """For a model that uses the `needed` columns."""
+    calls = X.calls if fitted is None else match_variants(X, fitted, needed, may_lack)
+    return _from_genotypes(X, calls, fitted, runtime)
 
 
 def read_new_matrix(X: Any, runtime: Runtime, fitted: Encoding | None) -> Matrix:
@@ -109,7 +153,7 @@ def read_new_matrix(X: Any, runtime: Runtime, fitted: Encoding | None) -> Matrix
 
 def require_eager(X: Any) -> Any:
     """Refuse the tables whose names would be lost in a conversion to NumPy."""
-    if isinstance(X, np.ndarray):
+    if isinstance(X, np.ndarray | Genotypes):
         return X
     kind = type(X).__name__
     if kind == "RecordBatch":

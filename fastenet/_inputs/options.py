@@ -49,6 +49,12 @@ class FitOptions(TypedDict, total=False):
             'and "reference" drops the first level, as R does.',
         ),
     ]
+    covariates: Annotated[
+        Any, Option(None, "An array or frame whose columns go in front of X, unpenalized.")
+    ]
+    feature_names: Annotated[
+        Sequence[str] | None, Option(None, "Names for the columns of an X that has none.")
+    ]
     standardize: Annotated[
         bool, Option(True, "Penalize each coefficient times its column's standard deviation.")
     ]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._design.product import count_distinct_rows
+from .._design.registry import Stacked, count_distinct_rows
 from .._families.registry import find_family
 from .._penalties.registry import find_penalty
 from .._runtime.runtime import Runtime
@@ -17,9 +17,10 @@ from .._solver.path import Grid
 from .._solver.problem import Specification
 from .._typing import Array
 from . import arrays
+from .covariates import read_covariates, stack, without_covariates
 from .encoding import Encoding
 from .labels import respellings
-from .matrix import Matrix, read_matrix
+from .matrix import Matrix, read_matrix, require_eager
 from .options import choice, flag, integer, number, refuse, with_defaults
 from .per_column import read_bounds, read_penalty
 from .response import read_offset, read_response, read_weights
@@ -76,9 +77,12 @@ class Request:
             spec, classes = spec.with_responses(is_present), classes[is_present]
         return replace(self, weights=weights, spec=spec, classes=classes)
 
-    def encoding(self) -> Encoding | None:
-        """The frame's encoding, with the levels marked that these weights leave out."""
-        encoding = self.X.encoding
+    def encoding(self, is_used: Array) -> Encoding | None:
+        """With the means of the used genotypes, and the levels that these weights leave out."""
+        encoding, data = self.X.encoding, self.X.data
+        means = getattr(data.back if isinstance(data, Stacked) else data, "means", None)
+        if encoding is not None and means is not None:
+            encoding = replace(encoding, means=means * is_used[-means.size :])
         if encoding is None or self.weights.all():
             return encoding
         absent = {
@@ -119,6 +123,21 @@ def _categories(X: Matrix) -> tuple[Category, ...]:
     return tuple(Category(X.codes[name], each) for name, each in indicators.items())
 
 
+def _per_column(X: Matrix, total: int, options: Mapping[str, Any]) -> tuple[Any, ...]:
+    """The groups, penalty factors and bounds of `total` columns: free covariates, and then X."""
+    p, count = X.data.shape[1], total - X.data.shape[1]
+    free = {"penalty_factor": 0.0, "lower_bounds": -np.inf, "upper_bounds": np.inf}
+    given = [options[name] for name in free]
+    if count:
+        given = [without_covariates(options[k], count, p, free[k], k) for k in free]
+    groups, factor = read_penalty(X, options["groups"], given[0])
+    values: Any = factor, *read_bounds(X, *given[1:])
+    if count:
+        groups = None if groups is None else np.append(np.arange(count), count + groups)
+        values = [np.append(np.full(count, a), b) for a, b in zip(free.values(), values)]
+    return groups, *values
+
+
 def read_request(X: Any, y: Any, given: Mapping[str, Any]) -> Request:
     options = with_defaults(given)
     threads, max_active = options["n_threads"], options["max_active"]
@@ -130,17 +149,18 @@ def read_request(X: Any, y: Any, given: Mapping[str, Any]) -> Request:
     family = find_family(options["family"], options["ties"])
     coding = choice(options["categories"], "categories", ("all", "reference"))
     has_baseline = flag(options["fit_intercept"], "fit_intercept") or family.ignores_shift
-    matrix = read_matrix(X, runtime, "every" if coding == "all" and not has_baseline else coding)
-    if matrix.encoding is None:
+    coding = "every" if coding == "all" and not has_baseline else coding
+    own = read_matrix(X, runtime, coding, options["feature_names"])
+    own = own.indexed_by(y=y, **{k: options[k] for k in ("covariates", "sample_weight", "offset")})
+    matrix, covariates = own, options["covariates"]
+    if covariates is not None:
+        matrix = stack(read_covariates(own, covariates, runtime, coding), own)
+    if not (matrix.codes or any(arrays.is_frame(require_eager(each)) for each in (X, covariates))):
         refuse(options, ["categories"], "unless X is a data frame")
-    matrix = matrix.indexed_by(
-        y=y, sample_weight=options["sample_weight"], offset=options["offset"]
-    )
     weights = read_weights(matrix, options["sample_weight"])
     response = read_response(matrix, y, family, options["strata"], weights)
     family.check(response.y, weights)
-    groups, factor = read_penalty(matrix, options["groups"], options["penalty_factor"])
-    lower, upper = read_bounds(matrix, options["lower_bounds"], options["upper_bounds"])
+    groups, factor, lower, upper = _per_column(own, matrix.data.shape[1], options)
     spec = Specification(
         family=family,
         penalty=find_penalty(

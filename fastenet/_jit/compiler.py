@@ -96,3 +96,16 @@ def inlined(function: Function) -> Function:
 def job(function: Function) -> Function:
     """A helper for `in_parallel`, or part of one. As a plain function it suits the cache."""
     return cast(Function, extending.register_jitable(**_FLAGS)(function))
+
+
+def by_coding(for_number: Function, for_pair: Function) -> Function:
+    """A helper that is the first or the second, as its last argument is a number or a tuple."""
+
+    def either(value: Any, coding: Any) -> Any:
+        raise NotImplementedError
+
+    def choose(value: Any, coding: Any) -> Any:
+        return for_pair if isinstance(coding, numba.types.BaseTuple) else for_number
+
+    extending.overload(either, jit_options=_FLAGS | {"forceinline": True}, strict=False)(choose)
+    return cast(Function, either)

@@ -1,6 +1,6 @@
-"""Dot products of small integers, which processors multiply and add in pairs.
+"""Vector instructions on small integers, which LLVM seldom finds by itself, in portable form.
 
-LLVM finds that instruction only for one narrow sum at a time. These spell it out in portable form.
+The main one multiplies int16 entries and adds them in pairs.
 """
 
 from typing import Any
@@ -11,6 +11,7 @@ from numba import extending, types
 from .lanes import address_of, call_llvm, intrinsic
 
 SHORTS = 32  # entries that `load_shorts` reads
+SQUARE = 16  # the side of what `transpose_square` moves
 _SHORTS, _SUMS = ir.VectorType(ir.IntType(16), SHORTS), ir.VectorType(ir.IntType(32), SHORTS // 2)
 
 
@@ -63,3 +64,51 @@ def sum_products(_: Any, sums: Any) -> Any:
         return call_llvm(builder, f"llvm.vector.reduce.add.{_sums}", _SUMS.element, values[0])
 
     return types.int32(_sums), write
+
+
+@intrinsic
+def sum_products_widely(_: Any, sums: Any) -> Any:
+    """Slower, but the total may pass the range of an int32."""
+    wide = ir.VectorType(ir.IntType(64), _SUMS.count)
+
+    def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        name = f"llvm.vector.reduce.add.v{wide.count}i64"
+        return call_llvm(builder, name, wide.element, builder.sext(values[0], wide))
+
+    return types.int64(_sums), write
+
+
+@intrinsic
+def count_bits(_: Any, word: Any) -> Any:
+    return types.int64(types.uint64), lambda context, builder, _, values: builder.ctpop(values[0])
+
+
+@intrinsic
+def transpose_square(_: Any, source: Any, start: Any, target: Any, place: Any) -> Any:
+    """SQUARE rows of as many bytes, from and to these flat places in two 2-D arrays."""
+    row, half = ir.VectorType(ir.IntType(8), SQUARE), SQUARE // 2
+    orders = [
+        ir.VectorType(ir.IntType(32), SQUARE)(
+            [first + i // 2 + i % 2 * SQUARE for i in range(SQUARE)]
+        )
+        for first in (0, half)
+    ]
+
+    def write(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        def address(kind: Any, array: Any, first: Any, r: int) -> Any:
+            width = builder.extract_value(
+                context.make_array(kind)(context, builder, array).shape, 1
+            )
+            index = builder.add(first, builder.mul(width, width.type(r)))
+            return address_of(context, builder, kind, (array, index), row)
+
+        rows = [
+            builder.load(address(source, values[0], values[1], r), align=1) for r in range(SQUARE)
+        ]
+        for _ in range(4):  # interleaving the two halves four times over transposes them
+            pairs = zip(rows[:half], rows[half:])
+            rows = [builder.shuffle_vector(*pair, order) for pair in pairs for order in orders]
+        for r in range(SQUARE):
+            builder.store(rows[r], address(target, values[2], values[3], r), align=1)
+
+    return types.void(source, types.intp, target, types.intp), write

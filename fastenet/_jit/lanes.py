@@ -99,13 +99,13 @@ def call_llvm(builder: Any, name: str, result: Any, *arguments: Any, **flags: An
 
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
-    """From int16, the lanes are float32."""
-    is_coded = array.dtype == types.int16
+    """From integers, the lanes are float32."""
+    is_coded = isinstance(array.dtype, types.Integer)
     lanes = _LANES_OF[types.float32 if is_coded else array.dtype]
-    stored = ir.VectorType(ir.IntType(16), SINGLES) if is_coded else lanes.vector
+    stored = ir.VectorType(ir.IntType(array.dtype.bitwidth), SINGLES) if is_coded else lanes.vector
 
     def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        vector = builder.load(address_of(context, builder, array, values, stored), align=2)
+        vector = builder.load(address_of(context, builder, array, values, stored), align=1)
         return builder.sitofp(vector, lanes.vector) if is_coded else vector
 
     return lanes(array, types.intp), write
@@ -139,6 +139,13 @@ def total(_: Any, lanes: Any) -> Any:
         return call_llvm(builder, name, entry, entry(-0.0), values[0], fastmath=_FLAGS)
 
     return lanes.dtype(lanes), write
+
+
+@intrinsic
+def lane(_: Any, lanes: Any, index: Any) -> Any:
+    return lanes.dtype(lanes, types.intp), lambda _, builder, __, given: builder.extract_element(
+        *given
+    )
 
 
 @intrinsic

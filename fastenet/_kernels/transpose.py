@@ -1,6 +1,7 @@
 """Columns out of a row-major X."""
 
 from .._jit.compiler import job, kernel, signed, unsigned
+from .._jit.integer_lanes import SQUARE, transpose_square
 from .._jit.lanes import prefetch
 from .._jit.team import Team, in_parallel
 from .._typing import Array
@@ -21,6 +22,20 @@ def transpose(X: Array, first: int, out: Array) -> None:
                     out[column, row] = X[row, unsigned(first + k + a)]
     for i in range(n):
         for k in range(width & -8 if i < n & -8 else 0, width):
+            out[k, i] = X[i, first + k]
+
+
+@kernel
+def transpose_bytes(X: Array, first: int, out: Array) -> None:
+    """The same for int8, several times faster."""
+    width, (n, p) = len(out), X.shape
+    for i in range(0, n & -SQUARE, SQUARE):
+        for k in range(0, width & -SQUARE, SQUARE):
+            for r in range(i + SQUARE, i + 2 * SQUARE if k % 64 == 0 else 0):
+                prefetch(X, r * p + first + k)
+            transpose_square(X, i * p + first + k, out, k * out.shape[1] + i)
+    for i in range(n):
+        for k in range(width & -SQUARE if i < n & -SQUARE else 0, width):
             out[k, i] = X[i, first + k]
 
 

@@ -1,15 +1,16 @@
 """A path of fits, and the model at one lambda."""
 
+import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, SupportsIndex, overload
+from typing import IO, TYPE_CHECKING, Any, Literal, SupportsIndex, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from .._design.product import multiply
+from .._design.registry import predictor
 from .._inputs.labels import UNKNOWN
 from .._inputs.matrix import Matrix
 from .._inputs.options import DEFAULTS, choice, number
@@ -19,6 +20,7 @@ from .._typing import Array
 from . import plots
 from .diagnostics import Diagnostics
 from .hazard import Hazard
+from .scores import write_scores
 from .setup import Setup
 from .table import Table
 from .value import Result
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
 
 Kind = Literal["response", "link", "class", "survival"]
 Unseen = Literal["warn", "ignore", "error"]
+Unmatched = Literal["error", "mean"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -131,9 +134,11 @@ class Path(Result, saved_as="Path"):
         offset: ArrayLike | None = None,
         kind: Kind = "response",
         *,
+        covariates: Any = None,
         times: ArrayLike | None = None,
         strata: ArrayLike | None = None,
         unseen: Unseen = "warn",
+        unmatched: Unmatched = "error",
     ) -> Array:
         """Predictions of shape (n, L), or (n, L, K). A frame's columns are found by name.
 
@@ -141,6 +146,9 @@ class Path(Result, saved_as="Path"):
         For Cox, "survival" gives curves (n, L, T) at `times`, by default the fit's event times.
         A level that the fit never saw is predicted as one with no effect of its own, and `unseen`
         says whether to "warn" of that, to "ignore" it, or to raise an "error" instead.
+
+        Genotypes are found by id and alleles, and a missing call is the variant's mean in the fit.
+        A variant that cannot be found is an "error", unless `unmatched` gives it that "mean" too.
         """
         setup = self.setup
         choice(kind, "kind", ("response", "link", "class", "survival"))
@@ -155,7 +163,9 @@ class Path(Result, saved_as="Path"):
         if setup.has_offset and offset is None:
             raise ValueError("This model was fitted with an offset, so predict needs offset too")
         with Runtime(None, DEFAULTS["memory_budget"], False).running(serial_blas=False) as runtime:
-            matrix = setup.read(X, unseen, runtime).indexed_by(offset=offset)
+            needed = np.unique(self._sizes.indices)
+            matrix = setup.read(X, covariates, needed, runtime, unseen, unmatched)
+            matrix = matrix.indexed_by(offset=offset)
             eta = self._link(matrix, offset)
         if self.hazard is not None and kind == "survival":
             return self.hazard.survival(eta[0].T, times, setup.read_strata(matrix, strata))
@@ -168,7 +178,7 @@ class Path(Result, saved_as="Path"):
         (count, responses), coef = self.flat_intercept.shape, self.flat_coef
         if responses > 1:
             coef = coef.reshape((count * responses, -1)).tocsr()
-        eta = multiply(matrix.data, coef).reshape(-1, count, responses)
+        eta = predictor(matrix.data, coef).reshape(-1, count, responses)
         eta += self.flat_intercept
         for c, codes in enumerate(matrix.codes.values()):
             eta[codes == UNKNOWN] += self.unseen_effect[..., c]
@@ -335,12 +345,30 @@ class Model(Result, saved_as="Model"):
         offset: ArrayLike | None = None,
         kind: Kind = "response",
         *,
+        covariates: Any = None,
         times: ArrayLike | None = None,
         strata: ArrayLike | None = None,
         unseen: Unseen = "warn",
+        unmatched: Unmatched = "error",
     ) -> Array:
         """As `Path.predict`, without the axis for lambda."""
-        return self.path.predict(X, offset, kind, times=times, strata=strata, unseen=unseen)[:, 0]
+        return self.path.predict(
+            X,
+            offset,
+            kind,
+            covariates=covariates,
+            times=times,
+            strata=strata,
+            unseen=unseen,
+            unmatched=unmatched,
+        )[:, 0]
+
+    def write_scores(self, file: str | os.PathLike[str] | IO[str]) -> None:
+        """Write each active variant's id, counted allele and weight, for PLINK's --score.
+
+        The file is tab-separated, with a header. It has neither the intercept nor the covariates.
+        """
+        write_scores(self.setup, np.atleast_2d(self.coef), file)
 
     def _columns(self, title: str, terms: Array) -> dict[str, Array]:
         values = np.column_stack((self.path.flat_intercept[0], np.atleast_2d(self.coef)[:, terms]))

@@ -5,13 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from .._design.product import first_bad_column
+from .._design.registry import first_bad_column
 from .._families.protocol import Family
 from .._inputs.arrays import one_a_row
+from .._inputs.covariates import read_covariates, stack
 from .._inputs.encoding import Encoding
 from .._inputs.labels import places_in
-from .._inputs.matrix import Matrix, read_new_matrix
+from .._inputs.matrix import Matrix, read_new_genotypes, read_new_matrix
 from .._inputs.options import choice
+from .._inputs.plink import Genotypes
 from .._runtime.runtime import Runtime
 from .._runtime.warnings import DataWarning, warn
 from .._typing import Array
@@ -52,15 +54,59 @@ class Setup(Value, saved_as="Setup"):
         form = {1: "", 0: "refitted "}.get(self.gamma, f"relaxed (gamma {self.gamma:g}) ")  # type: ignore[call-overload]
         return f"{form}{self.family.name} {'' if self.groups is None else 'group '}{mixing}"
 
-    def read(self, X: Any, unseen: str, runtime: Runtime) -> Matrix:
-        """New rows, checked. `unseen` says what to do about a level that the fit never saw."""
-        choice(unseen, "unseen", ("warn", "ignore", "error"))
-        matrix, p = read_new_matrix(X, runtime, self.encoding), self.scale.size
+    @property
+    def n_covariates(self) -> int:
+        """The number of features in front of X's own."""
+        encoding = self.encoding
+        return (
+            0
+            if encoding is None or not encoding.n_covariates
+            else int(encoding.starts[encoding.n_covariates])
+        )
+
+    def _read_own(self, X: Any, needed: Array, unmatched: str, runtime: Runtime) -> Matrix:
+        fitted, count = self.encoding and self.encoding.part("X"), self.n_covariates
+        p, needed = self.scale.size - count, needed[needed >= count] - count
+        if isinstance(X, Genotypes):
+            matrix = read_new_genotypes(X, runtime, fitted, needed, unmatched == "mean")
+        elif unmatched != "error":
+            raise ValueError("unmatched applies only to genotypes from read_plink")
+        else:
+            matrix = read_new_matrix(X, runtime, fitted)
         if matrix.data.shape[1] != p:
-            raise ValueError(f"X has shape {matrix.data.shape}, but the model has {p} columns")
-        bad = first_bad_column(matrix.data)
-        if bad is not None:
+            besides = " besides its covariates" * (count > 0)
+            raise ValueError(
+                f"X has shape {matrix.data.shape}, but the model has {p} columns{besides}"
+            )
+        if (bad := first_bad_column(matrix.data, needed)) is not None:
             matrix.refuse_column(bad)
+        return matrix
+
+    def read(
+        self,
+        X: Any,
+        covariates: Any,
+        needed: Array,
+        runtime: Runtime,
+        unseen: str,
+        unmatched: str = "error",
+    ) -> Matrix:
+        """New rows, checked, for a model that uses the `needed` columns. See `Path.predict`."""
+        choice(unseen, "unseen", ("warn", "ignore", "error"))
+        choice(unmatched, "unmatched", ("error", "mean"))
+        if (covariates is None) != (self.n_covariates == 0):
+            raise ValueError(
+                "covariates must be given if, and only if, the model was fitted with them"
+            )
+        matrix = self._read_own(X, needed, unmatched, runtime)
+        if self.encoding is not None and covariates is not None:
+            matrix = matrix.indexed_by(covariates=covariates)
+            front = read_covariates(matrix, covariates, runtime, self.encoding.part("covariates"))
+            if front.data.shape[1] != self.n_covariates:
+                raise ValueError(
+                    f"covariates has shape {front.data.shape}, but the fit had {self.n_covariates}"
+                )
+            matrix = stack(front, matrix, self.encoding)
         if matrix.doubts and unseen == "error":
             raise ValueError(" ".join(matrix.doubts))
         if matrix.doubts and unseen == "warn":

@@ -5,15 +5,15 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from .._design.blocks import Blocks
-from .._design.protocol import Design
 from .._design.registry import open_design
 from .._runtime.runtime import Runtime
 from .._typing import Array
-from .out_of_core.batches import solve_in_batches
+from .out_of_core.batches import Batches
+from .out_of_core.candidates import Candidates
 from .path import Grid, Trace, solve_path
-from .plan import response_bytes, wants_whole_gram
+from .plan import path_seconds, response_bytes, wants_whole_gram
 from .problem import Problem, Sample, Specification
+from .staged import Monitor, StagedPath, advance_in_memory, run_together
 
 Result = TypeVar("Result")
 
@@ -41,7 +41,7 @@ class Engine:
         self.runtime.require(
             16.0 * count * design.shape[1], f"The moments of {count:,} samples", "use fewer folds"
         )
-        if isinstance(design, Design):
+        if design.held is None:
             self.runtime.require(
                 response_bytes(design.shape, spec),
                 f"Fitting {spec.n_responses:,} classes or responses",
@@ -49,7 +49,7 @@ class Engine:
             )
         weights = weights / weights.max(axis=1, keepdims=True)
         weights /= weights.sum(axis=1, keepdims=True)
-        will_scan = isinstance(design, Design) and not wants_whole_gram(design, spec, grid.depth)
+        will_scan = not wants_whole_gram(design, spec, grid.depth)
         mean, deviation = design.moments(weights, will_scan)
         deviation[deviation <= spec.resolution * np.minimum(np.abs(mean), 1e300)] = 0.0
         return list(map(Sample, weights, mean, deviation))
@@ -60,15 +60,24 @@ class Engine:
         grid: Grid,
         finish: Callable[[int, Trace], Result],
         first_leads: bool = False,
+        monitor: Monitor | None = None,
     ) -> list[Result]:
         """Each job's trace goes to `finish`, so that few are alive at once.
 
-        With `first_leads`, the other jobs use the lambdas at which the first was solved.
+        With `first_leads`, the other jobs use the lambdas at which the first was solved. A
+        `monitor` may then end them all early.
         """
         design, runtime = self.design, self.runtime
         runtime.expect(len(jobs) * grid.count)
-        if isinstance(design, Blocks):
-            traces = solve_in_batches(design, [job[:2] for job in jobs], grid, first_leads)
+        candidates = design.held and Candidates(design, [job[:2] for job in jobs], grid)
+        needs_passes = candidates is not None and candidates.is_outside().any()
+        if needs_passes or monitor is not None:
+            room, paths = runtime.memory_budget / (2 * len(jobs)), []
+            for job in jobs:
+                paths.append(StagedPath(design, job.spec, job.sample, grid, room))
+                paths[-1].rest()
+            advance = Batches(candidates, paths).advance if needs_passes else advance_in_memory
+            traces = run_together(paths, advance, first_leads, monitor)
             return [finish(i, trace) for i, trace in enumerate(traces)]
 
         def solve(job: Job, grid: Grid) -> Trace:
@@ -79,10 +88,8 @@ class Engine:
             trace = solve(jobs[0], grid)
             results.append(finish(0, trace))
             grid = Grid(trace.points.lambdas, depth=grid.depth)
-        # Small problems spend their time in Python, where threads would only take turns.
-        seconds = 1e-9 * design.entries_per_column * design.shape[1]
         return results + runtime.map(
             lambda i: finish(i, solve(jobs[i], grid)),
             range(len(results), len(jobs)),
-            seconds,
+            path_seconds(design),
         )

@@ -57,9 +57,6 @@ class Trace:
     # The lambdas at which an unpenalized fit is not finite, and the columns at fault.
     separated: dict[float, str] = field(default_factory=dict)
     hit_max_active: bool = False
-    # Beyond memory, `problem` holds only these of `width` columns.
-    columns: Array | None = None
-    width: int = 0
 
 
 def solve_path(
@@ -67,12 +64,14 @@ def solve_path(
     grid: Grid,
     start: Point | Array | None = None,
     is_last: Callable[[Point], bool] | None = None,
+    path: PathSolver | None = None,
 ) -> Trace:
     """`start` is a solution at a larger lambda, or first coefficients in the caller's units.
 
-    `is_last` may end the path early. Its caller then counts the progress too.
+    `is_last` may end the path early. Its caller then counts the progress too. A given `path`
+    goes on from where it is.
     """
-    spec, path = problem.spec, PathSolver(problem, plan.choose_route(problem, grid.depth))
+    spec, path = problem.spec, path or PathSolver(problem, plan.choose_route(problem, grid.depth))
     lambdas, null = grid.resolve(path.first_lambda), path.solver.null
     if isinstance(start, Point):
         path.resume(start)

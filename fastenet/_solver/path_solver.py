@@ -71,12 +71,33 @@ class PathSolver(Compiled):
         )
         self.eligible = int(np.count_nonzero(penalty.eligible))
         self.applies_rule, self.separating = route.screens, ""
+        if problem.design.held is not None:
+            self.screen_held_columns()
         if penalty.forced.any():
             self.admit(np.flatnonzero(penalty.forced))
             self.separating = solver.solve_unpenalized(min(spec.tol, 1e-9))
-        self.first_lambda = self.lam = self._first_lambda()
+        self.find_first_lambda()
 
-    def _first_lambda(self) -> float:
+    def screen_held_columns(self) -> None:
+        """Beyond memory, only the groups that the design now holds can be screened and admitted."""
+        problem, outside, work = self.problem, self.rule.outside, self.work
+        absent = (
+            problem.design.absent_columns() + problem.p * np.arange(problem.n_responses)[:, None]
+        )
+        outside.is_outside[:] = problem.penalty.eligible
+        outside.is_outside[problem.penalty.group_of(absent.ravel())] = False
+        outside.is_outside[work.groups[: work.count]] = False
+        outside.near_count, outside.scanned_level = 0, np.inf
+
+    def residual_at(self, point: Point) -> Array:
+        """Of the point that has just been solved, or of a search's choice among earlier ones."""
+        if point.lam != self.lam:
+            return self.problem.evaluate(point).residual
+        self.solver.evaluate()
+        return self.solver.loss.residual.copy()
+
+    def find_first_lambda(self) -> None:
+        """Call this at the null model."""
         solver, outside, mixing = self.solver, self.rule.outside, max(self.l1_ratio, LEAST_MIXING)
         top = solver.penalty.entry_level(self.work, mixing) if self.work.count else 0.0
         if self.is_screened:
@@ -85,7 +106,7 @@ class PathSolver(Compiled):
                 top, outside.resolve(outside.scan(solver.loss.residual, 0.0, 0.0) * (1 - 1e-9))
             )
         noise = 1e-9 * solver.null_size / solver.penalty.weight.max(initial=1e-300)
-        return top / mixing if solver.null_size > 0 and top > noise else 0.0
+        self.first_lambda = self.lam = top / mixing if solver.null_size > 0 and top > noise else 0.0
 
     def admit(self, groups: Array) -> None:
         """Add these groups to the working set, unless they are in it."""

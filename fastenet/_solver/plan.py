@@ -62,6 +62,7 @@ LANE_BYTES, LANE_ROW_BYTES = 230, 1400  # in each response, for a column and for
 
 # The memory budget.
 RESPONSE_ROW_BYTES, RESPONSE_COLUMN_BYTES = 160, 120  # of working arrays, in each response
+SOLVER_VARIABLE_BYTES = 300
 UNCOUNTED_BYTES = 2**25  # up to this size, those arrays are allowed under any budget
 
 WORTH_HELPERS = 2e5  # entries of X: below this, no loop is long enough to share between threads
@@ -95,6 +96,17 @@ def _spare_bytes(problem: Problem) -> float:
     return max(problem.design.runtime.memory_budget - taken, 0.0)
 
 
+def solver_bytes(solver: WorkingSetSolver) -> float:
+    """About what a solver holds between lambdas."""
+    rows = solver.model.gram.size if isinstance(solver.model, GramModel) else 0
+    return SOLVER_VARIABLE_BYTES * solver.work.coef.size + GRAM_BYTES * rows**2
+
+
+def path_seconds(design: Design) -> float:
+    """Its order of magnitude. Small problems spend it in Python, where threads only take turns."""
+    return 1e-9 * design.entries_per_column * design.shape[1]
+
+
 def assumed_depth(count: int, last: float) -> float:
     """The last lambda over the first, for a given grid, before the first is known."""
     return 0.0 if count >= LONG_GRID or not last else 1.0
@@ -103,6 +115,8 @@ def assumed_depth(count: int, last: float) -> float:
 def wants_whole_gram(design: Design, spec: Specification, depth: float) -> bool:
     """Whether most columns will enter, or are too few to be worth screening."""
     n, p = design.entries_per_column, design.shape[1]
+    if design.absent_columns().size:
+        return False
     if spec.family.is_quadratic:
         is_cheap = n * p * p <= TINY_GRAM or (p <= n and depth <= DEEP_PATH)
         return is_cheap and p <= gram_limit(design)
@@ -243,7 +257,7 @@ def _suits_class_grams(solver: WorkingSetSolver) -> bool:
         return False
     size = GRAM_BYTES * problem.n_responses * problem.p**2
     is_small = problem.p <= min(design.entries_per_column, problem.n / 2)
-    return is_small and size <= _spare_bytes(problem)
+    return is_small and size <= _spare_bytes(problem) and not design.absent_columns().size
 
 
 def _most_rough_steps(solver: WorkingSetSolver) -> int:
@@ -291,7 +305,9 @@ def _gram_model(solver: WorkingSetSolver) -> GramModel:
     problem, shared = solver.problem, _shared_responses(solver)
     most_rows = min(problem.p * problem.n_responses // shared, gram_limit(problem.design))
     slots_per_row = LASSO_SLOTS if problem.spec.l1_ratio == 1 else ELASTIC_NET_SLOTS
-    expected = min(int(problem.n * slots_per_row), MOST_EXPECTED_SLOTS)
+    active = problem.spec.expected_active or problem.spec.max_active
+    most = MOST_EXPECTED_SLOTS if active is None else ELASTIC_NET_SLOTS * active + LEAST_EVICTION
+    expected = int(min(problem.n * slots_per_row, most, 2 * MOST_EXPECTED_SLOTS))
     gram = Gram(
         solver.work,
         solver.loss,

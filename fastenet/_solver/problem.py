@@ -48,6 +48,7 @@ class Specification:
     column_name: Callable[[int], str] = str  # for messages
     solver: str = "auto"
     enough_groups: int | None = None  # end the path once this many columns or groups are active
+    expected_active: int | None = None  # in place of `max_active`, where others apply that
     max_rounds: int | None = None  # at one lambda
     # The tests switch these off, to show that neither changes an answer.
     screen: bool = True

@@ -42,7 +42,7 @@ class Recorder(Compiled):
         self.summary = np.zeros(most_points, SUMMARY)
         self.starts = np.zeros(most_points + 1, np.int64)
         self.most_variables = problem.p * problem.n_responses
-        room = min(most_points * self.most_variables, _FIRST_ROOM)
+        room = min(most_points * problem.n_responses * min(problem.p, problem.n), _FIRST_ROOM)
         self.variables, self.coef = np.empty(room, np.int64), np.empty(room)
         self.intercepts = np.empty((most_points, problem.n_responses))
         self.in_working_set, self.in_active_groups = ColumnCount(problem), ColumnCount(problem)

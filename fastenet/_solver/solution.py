@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .._design.product import multiply
 from .._typing import Array
 from .path import Trace
 from .points import Points
@@ -22,6 +21,7 @@ class Solution(NamedTuple):
     violation: Array
     unique: Array
     scale: Array  # s_j for each column that is ever active, and otherwise 0
+    is_used: Array
 
 
 def _with_resting_columns(problem: Problem, points: Points) -> Points:
@@ -71,7 +71,6 @@ def _in_user_units(problem: Problem, points: Points) -> tuple[Array, Array, Arra
 
 
 def to_solution(trace: Trace, points: Points) -> Solution:
-    """With the columns numbered as in `trace.problem`."""
     problem, count = trace.problem, len(points)
     values, variables, starts, intercept = _in_user_units(problem, points)
     shape, summary = (count, problem.n_responses * problem.p), points.summary
@@ -94,35 +93,17 @@ def to_solution(trace: Trace, points: Points) -> Solution:
         summary["violation"].copy(),
         summary["unique"].copy(),
         scale,
+        np.asarray(is_used.any(axis=0)),
     )
 
 
 def to_dense(trace: Trace, points: Points) -> tuple[Array, Array]:
-    """Coefficients (L, K, p) in the whole of X, and intercepts (L, K)."""
+    """Coefficients (L, K, p), and intercepts (L, K)."""
     values, variables, starts, intercept = _in_user_units(trace.problem, points)
-    coef = np.zeros((*intercept.shape, trace.width or trace.problem.p))
+    coef = np.zeros((*intercept.shape, trace.problem.p))
     rows = np.arange(len(points)).repeat(starts[1:] - starts[:-1])
-    coef.reshape(len(points), -1)[rows, _whole_variables(trace, variables)] = values
+    coef.reshape(len(points), -1)[rows, variables] = values
     return coef, intercept
-
-
-def _whole_variables(trace: Trace, variables: Array) -> Array:
-    if trace.columns is None:
-        return variables
-    response, place = np.divmod(variables, trace.problem.p)
-    return response * trace.width + trace.columns[place]
-
-
-def widen(trace: Trace, solution: Solution) -> Solution:
-    """Number the columns as in the whole of X."""
-    coef, scale = solution.coef, solution.scale
-    if trace.columns is not None:
-        indices = _whole_variables(trace, coef.indices)
-        shape = coef.shape[0], trace.problem.n_responses * trace.width
-        coef = sparse.csr_array((coef.data, indices, coef.indptr), shape=shape)
-        scale = np.zeros(trace.width)
-        scale[trace.columns] = solution.scale
-    return solution._replace(coef=coef, scale=scale)
 
 
 def with_sorted_indices(coef: sparse.csr_array) -> sparse.csr_array:
@@ -174,7 +155,7 @@ def linear_predictor(trace: Trace, solution: Solution, rows: Array | None) -> Ar
     """On rows of the training data, with shape (K, L, rows)."""
     problem, count = trace.problem, solution.lambdas.size
     coef = _by_response(problem, solution)
-    eta = multiply(problem.design.X, coef, rows).reshape(-1, count, problem.n_responses)
+    eta = problem.design.multiply(coef, rows).reshape(-1, count, problem.n_responses)
     eta = (eta + solution.intercept).T
     offset = problem.spec.offset
     return eta if offset is None else eta + offset[:, None, slice(None) if rows is None else rows]

@@ -1,12 +1,12 @@
 """`validate` and its report."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._design.blocks import Blocks
+from .._design.registry import plain
 from .._inputs.labels import UNKNOWN
 from .._inputs.options import DEFAULTS
 from .._inputs.response import in_order_of, read_offset, read_response, read_weights
@@ -46,6 +46,7 @@ def validate(
     X: Any,
     y: ArrayLike,
     *,
+    covariates: Any = None,
     sample_weight: ArrayLike | None = None,
     offset: ArrayLike | None = None,
     strata: ArrayLike | None = None,
@@ -68,7 +69,9 @@ def validate(
     if family.is_survival and setup.classes is not None and strata is None:
         raise ValueError("This model was fitted with strata, so validate needs strata too")
     with Runtime(None, DEFAULTS["memory_budget"], False).running() as runtime:
-        matrix = setup.read(X, "ignore", runtime)
+        if setup.encoding is not None and setup.encoding.means is not None:  # take them afresh
+            setup = replace(setup, encoding=replace(setup.encoding, means=None))
+        matrix = setup.read(X, covariates, np.arange(setup.scale.size), runtime, "ignore")
         matrix = matrix.indexed_by(y=y, sample_weight=sample_weight, offset=offset)
         weights = read_weights(matrix, sample_weight)
         if any(weights[codes == UNKNOWN].any() for codes in matrix.codes.values()):
@@ -83,9 +86,8 @@ def validate(
             )
         offsets = read_offset(matrix, offset, response.n_predictors, setup.classes)
         offsets = np.zeros((response.n_predictors, weights.size)) if offsets is None else offsets
-        data = matrix.data.X if isinstance(matrix.data, Blocks) else matrix.data
         columns = Columns(
-            data,
+            plain(matrix.data),
             weights / weights.sum(),
             setup.fit_intercept or family.ignores_shift,
             matrix.resolution,

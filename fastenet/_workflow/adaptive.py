@@ -18,6 +18,7 @@ from .fitting import one_lambda
 from .folds import deal, generator, make_folds, read_fold_groups
 from .grid_checks import warn_of_max_active
 from .metrics import UserMetric, choose_metric
+from .patience import read_patience
 from .search import Search
 from .session import Session, opened
 
@@ -25,7 +26,7 @@ _PILOT_FOLDS = 5
 
 
 def _adapted(
-    session: Session, train: Array, ids: Array, l1_ratio: float, power: float
+    session: Session, train: Array, ids: Array, l1_ratio: float, power: float, patience: int | None
 ) -> Specification:
     """Cross-validate the pilot within the rows of `train`, on the folds `ids`."""
     request, spec = session.request, session.request.spec
@@ -42,7 +43,7 @@ def _adapted(
         inner.spec, l1_ratio=l1_ratio, refit=False, max_active=spec.max_active if l1_ratio else None
     )
     jobs = [Job(plain, sample) for sample in pilot.samples(grid, splits.train)]
-    search = Search(pilot, splits, choose_metric(inner, "deviance"))
+    search = Search(pilot, splits, choose_metric(inner, "deviance"), patience=patience)
     path, (curve,), *_, hit_max_active = search.run(jobs, grid)
     if hit_max_active is not None and train.all() and curve.index("min") == len(path) - 1:
         warn_of_max_active(path, hit_max_active, "The pilot's")
@@ -68,6 +69,7 @@ def adaptive_lasso(
     metric: str | UserMetric = "deviance",
     fold_groups: ArrayLike | None = None,
     seed: int | np.random.Generator | None = 0,
+    patience: int | None = None,
     **options: Unpack[Options],
 ) -> CrossValidation | Model:
     """Divide each penalty factor by |s_j b_j| ** power of a pilot fit, and fit again.
@@ -75,6 +77,7 @@ def adaptive_lasso(
     The pilot is an elastic net with `pilot_l1_ratio`, tuned by its own 5-fold cross-validation;
     the columns that it leaves out stay out. Without `lam`, the second fit is cross-validated as
     in `cross_validate`, and each fold runs the whole pilot on its own training rows.
+    `patience` ends the paths of both stages.
     """
     request, rng = read_request(X, y, options), generator(seed)
     settings = (
@@ -87,6 +90,7 @@ def adaptive_lasso(
     splits = make_folds(request, folds, fold_groups, 1, rng) if lam is None else None
     request = request if splits is None else request.on_rows(splits.in_final_fit)
     grid = request.grid() if lam is None else one_lambda(lam, options)
+    patience = read_patience(patience, grid)
     with opened(request) as session:
         samples = session.samples(grid, None if splits is None else splits.train)
         jobs = []
@@ -94,10 +98,10 @@ def adaptive_lasso(
             [np.ones(request.weights.size), *(splits.train if splits else ())], samples
         ):
             ids = deal(request.on_rows(train), _PILOT_FOLDS, rng, groups)
-            jobs.append(Job(_adapted(session, train, ids, *settings), sample))
+            jobs.append(Job(_adapted(session, train, ids, *settings, patience), sample))
         if splits is None:
             return Model(
                 session.engine.solve(jobs, grid, lambda _, t: session.path(t, jobs[0].spec))[0]
             )
-        search = Search(session, splits, choose_metric(request, metric))
+        search = Search(session, splits, choose_metric(request, metric), patience=patience)
         return search.result([search.run_to_the_minimum(jobs, grid)])

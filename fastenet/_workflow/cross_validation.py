@@ -12,6 +12,7 @@ from .._results.selection import CrossValidation
 from .._solver.engine import Job
 from .folds import make_folds
 from .metrics import UserMetric, choose_metric
+from .patience import read_patience
 from .search import Search
 from .session import opened
 
@@ -28,6 +29,7 @@ def cross_validate(
     repeats: int = 1,
     seed: int | np.random.Generator | None = 0,
     keep_predictions: bool = False,
+    patience: int | None = None,
     **options: Unpack[Options],
 ) -> CrossValidation:
     """Choose lambda, and `l1_ratio` and `gamma` if several are given, by cross-validation.
@@ -41,6 +43,7 @@ def cross_validate(
     repeats: How many random splits to average.
     seed: Fixes the random splits.
     keep_predictions: Keep the out-of-fold predictions, as `predictions`.
+    patience: End the path this many lambdas after the best score so far.
     """
     ratios = shares(options.get("l1_ratio", 1.0), "l1_ratio")
     gammas = (1.0,) if gamma is None else tuple(shares(gamma, "gamma"))
@@ -51,7 +54,8 @@ def cross_validate(
     request = request.on_rows(splits.in_final_fit)
     grid, keeps = request.grid(ratios), flag(keep_predictions, "keep_predictions")
     with opened(request) as session:
-        search = Search(session, splits, choose_metric(request, metric), gammas, keeps)
+        scorer, patience = choose_metric(request, metric), read_patience(patience, grid)
+        search = Search(session, splits, scorer, gammas, keeps, patience=patience)
         samples = session.samples(grid, splits.train)
         specs = [replace(request.spec, l1_ratio=ratio) for ratio in ratios]
         return search.result(

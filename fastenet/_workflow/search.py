@@ -18,6 +18,7 @@ from . import uncertainty
 from .folds import Folds
 from .grid_checks import is_still_falling, warn_if_ended_early
 from .metrics import Metric, choose_metric
+from .patience import Patience
 from .session import Session
 
 _EXTENSIONS = 3  # each by a factor of 10 in lambda
@@ -52,6 +53,7 @@ class Search:
     gammas: tuple[float, ...] = (1.0,)
     keeps_predictions: bool = False
     equal_folds: bool = False
+    patience: int | None = None
 
     @cached_property
     def _metrics(self) -> list[Metric]:
@@ -90,7 +92,6 @@ class Search:
         return etas
 
     def _score(self, fold: int, trace: Trace, with_row_errors: bool) -> FoldScores:
-        self.session.note(trace)
         test = self.folds.tests[fold]
         train = self.folds.train[fold]
         is_scored = self._is_scored[fold]
@@ -119,6 +120,21 @@ class Search:
     def _scored_rows(self, folds: Sequence[int]) -> list[Array]:
         return [self.folds.tests[f][self._is_scored[f]] for f in folds]
 
+    @cached_property
+    def _fold_weights(self) -> Array:
+        weights, rows = self.session.request.weights, self._scored_rows(range(len(self._is_scored)))
+        return np.array([1.0 if self.equal_folds else weights[each].sum() for each in rows])
+
+    def _monitor(self) -> Patience | None:
+        signs = np.array([-1.0 if metric.higher_is_better else 1.0 for metric in self._metrics])
+
+        def losses(fold: int, trace: Trace) -> Array:
+            return signs[:, None, None] * self._score(fold, trace, False).scores[..., 1:]
+
+        return (
+            None if self.patience is None else Patience(self.patience, losses, self._fold_weights)
+        )
+
     def run(self, jobs: list[Job], grid: Grid, with_row_errors: bool = False) -> Candidate:
         """The first job is on all rows, and the others are the folds."""
         spec, needs_refit = jobs[0].spec, self.gammas != (1.0,)
@@ -130,11 +146,12 @@ class Search:
 
         def finish(i: int, trace: Trace) -> Any:
             if i:
+                self.session.note(trace)
                 return self._score(i - 1, trace, with_row_errors)
             return self.session.path(trace, spec), trace.hit_max_active
 
         solve = self.session.engine.solve
-        (path, was_cut), *folds = solve([jobs[0], *fold_jobs], grid, finish, first_leads=True)
+        (path, was_cut), *folds = solve([jobs[0], *fold_jobs], grid, finish, True, self._monitor())
         defined = [f for f, fold in enumerate(folds) if not np.isnan(fold.scores[0]).any()]
         if not defined:
             raise ValueError(f"The {self.metric.name} is undefined in every fold; use fewer folds")
@@ -142,11 +159,10 @@ class Search:
         count = uncertainty.independent_folds(rows)
         if count < 2 and not with_row_errors:  # too few folds turned out to have a score
             return self.run(jobs, grid, with_row_errors=True)
-        weights = [1.0 if self.equal_folds else self.session.request.weights[r].sum() for r in rows]
         mean, se = uncertainty.pool(
             np.array([folds[f].scores for f in defined]),
             np.array([folds[f].row_errors for f in defined]) if with_row_errors else None,
-            np.array(weights),
+            self._fold_weights[defined],
             count,
         )
 

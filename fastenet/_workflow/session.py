@@ -21,7 +21,6 @@ from .._solver.solution import (
     link_center,
     to_solution,
     unseen_effects,
-    widen,
     with_sorted_indices,
 )
 from .._typing import Array
@@ -61,10 +60,10 @@ class Session:
             )
         self.faults.note(trace)
 
-    def setup(self, spec: Specification, scale: Array, gamma: float = 1.0) -> Setup:
+    def setup(self, spec: Specification, scale: Array, is_used: Array, gamma: float = 1.0) -> Setup:
         return Setup(
             spec.family,
-            self.request.encoding(),
+            self.request.encoding(is_used),
             self.request.classes,
             spec.offset is not None,
             spec.l1_ratio,
@@ -100,19 +99,20 @@ class Session:
             problem.y, problem.weights, lambda: linear_predictor(trace, solution, None)[0]
         )
         counts = {name: points.summary[name].copy() for name in Diagnostics.COUNTS}
-        whole = widen(trace, solution)
         return Path(
-            setup=self.setup(spec, whole.scale, gamma=1.0 if selected is None else 0.0),
-            lambdas=whole.lambdas,
-            flat_coef=with_sorted_indices(whole.coef),
-            flat_intercept=whole.intercept,
+            setup=self.setup(
+                spec, solution.scale, solution.is_used, gamma=1.0 if selected is None else 0.0
+            ),
+            lambdas=solution.lambdas,
+            flat_coef=with_sorted_indices(solution.coef),
+            flat_intercept=solution.intercept,
             link_center=link_center(trace.problem, solution),
             unseen_effect=unseen_effects(trace.problem, solution, selected),
-            deviance_ratio=whole.deviance_ratio,
-            kkt_violation=whole.violation,
-            unique=whole.unique,
+            deviance_ratio=solution.deviance_ratio,
+            kkt_violation=solution.violation,
+            unique=solution.unique,
             hazard=None if hazard is None else Hazard(*hazard),
-            diagnostics=Diagnostics(lambdas=whole.lambdas, route=trace.route, **counts),
+            diagnostics=Diagnostics(lambdas=solution.lambdas, route=trace.route, **counts),
             refitted=refit,
         )
 

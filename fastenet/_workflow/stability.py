@@ -11,7 +11,7 @@ from .._inputs.request import read_request
 from .._results.selection import StabilitySelection
 from .._solver.engine import Job
 from .._solver.path import Grid, Trace
-from .._solver.solution import to_solution, widen
+from .._solver.solution import to_solution
 from .._typing import Array
 from .folds import generator, make_folds
 from .session import opened
@@ -24,7 +24,7 @@ _GRID = Grid(None, 96, 1e-7)  # each path ends long before, once q columns are i
 
 def _first_to_enter(trace: Trace, groups: Array, is_penalized: Array, q: int) -> Array:
     """Up to q groups. Of those that enter at the same lambda, the largest come first."""
-    solution = widen(trace, to_solution(trace, trace.points))
+    solution = to_solution(trace, trace.points)
     coef = solution.coef.tocoo()
     columns = coef.col % groups.size
     order = groups[columns[np.lexsort((-np.abs(coef.data) * solution.scale[columns], coef.row))]]
@@ -85,5 +85,5 @@ def stability_selection(
                 counts[chosen] += 1
         frequency = np.where(spec.penalty_factor == 0, 1.0, counts / len(halves.train))[groups]
         bound = q * q / ((2 * threshold - 1) * p)
-        setup = session.setup(spec, np.zeros(groups.size))
+        setup = session.setup(spec, np.zeros(groups.size), np.zeros(groups.size, bool))
         return StabilitySelection(setup, frequency, threshold, q, bound, n_subsamples)

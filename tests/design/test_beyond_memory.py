@@ -11,12 +11,15 @@ import h5py
 import numpy as np
 import pytest
 import zarr
-from distributed import Client, LocalCluster
+from cloudpickle import dumps
+from distributed import Client, LocalCluster, get_task_stream
 from numpy.testing import assert_allclose
 from oracle import FAMILIES, dense, problem
+from plink_files import draw_calls, write
 
 import fastenet as fe
-from fastenet._design.blocks import Blocks
+from fastenet._design.beyond_memory.bed import BedBlock
+from fastenet._design.beyond_memory.blocks import Blocks
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastenet.GridWarning")
 TIGHT = {"n_lambdas": 15, "lambda_min_ratio": 0.05, "tol": 1e-8}
@@ -159,6 +162,26 @@ def test_a_worker_that_dies_in_mid_fit_changes_nothing(client, tmp_path):
     path = fe.fit_path(da.from_array(X, chunks=(-1, 500)).map_blocks(read, dtype=float), y, **TIGHT)
     assert len((tmp_path / "reads").read_text()) > 3
     assert_allclose(dense(path), dense(fe.fit_path(X, y, **TIGHT)), atol=1e-7)
+
+
+def test_workers_read_the_bed_file_themselves(client, tmp_path, monkeypatch):
+    study, y = write(tmp_path / "study", draw_calls(61, 20_000)), problem(61)[1]
+    expected = fe.fit_path(study.dosages, y, **TIGHT)
+    monkeypatch.setattr(BedBlock, "products", None)  # in this process
+    with get_task_stream(client) as tasks:
+        path = fe.fit_path(study.X, y, **TIGHT)
+    assert len({task["worker"] for task in tasks.data}) == 2
+    assert_allclose(dense(path), dense(expected), atol=1e-7)
+
+
+def test_an_array_is_sent_to_the_cluster_once(client, monkeypatch):
+    X, y = problem(400, 3000)
+    sizes, send = [], client._send_to_scheduler
+    monkeypatch.setattr(
+        client, "_send_to_scheduler", lambda m: sizes.append(len(dumps(m))) or send(m)
+    )
+    fe.fit_path(da.from_array(X, chunks=(-1, 1000)), y, max_active=30)
+    assert X.nbytes < sum(sizes) < 1.5 * X.nbytes
 
 
 def test_ctrl_c_leaves_no_work_on_the_cluster(client, tmp_path):

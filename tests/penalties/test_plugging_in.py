@@ -7,7 +7,7 @@ from oracle import dense, problem
 
 import fastenet as fe
 from fastenet._design.columns import Columns
-from fastenet._design.protocol import Design, Moments, SweepReader
+from fastenet._design.protocol import Design, Moments
 from fastenet._inputs import request
 from fastenet._jit.objects import Floats2D, inlined_method
 from fastenet._penalties.elastic_net import ElasticNet
@@ -112,16 +112,10 @@ class RowMajor(Design):
         mean = weights @ self.X
         return Moments(mean, np.sqrt(weights @ self.X**2 - mean**2))
 
-    def columns(self, scaling, n_responses, chosen=slice(None)):
-        columns = RowMajorColumns(
-            [each[chosen] for each in scaling], n_responses, self.runtime.team
-        )
-        columns.values = np.ascontiguousarray(self.X[:, chosen])
+    def columns(self, scaling, n_responses):
+        columns = RowMajorColumns(scaling, n_responses, self.runtime.team)
+        columns.values = np.ascontiguousarray(self.X)
         return columns
-
-    def sweep_reader(self, columns, weights, count):
-        scaling = columns.center, columns.inverse_scale
-        return SweepReader(lambda indices: self.columns(scaling, 0, indices), self.shape[1])
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ from .schema import CLASSES, FORMAT, RECORDS, Field
 from .writing import File
 
 _MOST_INFLATION = 1032  # of the deflate algorithm
-_SCALARS: dict[str, Any] = {"flag": bool, "number": int | float, "text": str}
+_SCALARS: dict[str, Any] = {"flag": bool, "count": int, "number": int | float, "text": str}
 Sizes = dict[str, int]  # the sizes that the names in the schema's shapes have stood for so far
 
 
@@ -80,7 +80,11 @@ class _Reader:
         for version in range(self.version, FORMAT):
             fields = MIGRATIONS[version].get(name, dict)(fields)
         return CLASSES[name](
-            **{field.attribute or key: fields[key] for key, field in schema.items()}
+            **{
+                field.attribute or key: fields[key]
+                for key, field in schema.items()
+                if key in fields
+            }
         )
 
     def _field(self, node: Any, field: Field, sizes: Sizes) -> Any:
@@ -134,6 +138,10 @@ def _check_consistency(record: str, fields: dict[str, Any], sizes: Sizes) -> Non
     """What one field's shape cannot say."""
     if record == "Encoding":
         _require(set(fields["levels"]) <= set(fields["columns"]), "levels of an unknown column")
+        own = len(fields["columns"]) - fields.get("n_covariates", 0)
+        _require(0 < own <= len(fields["columns"]), "covariates that disagree with the columns")
+        for name in "counted_alleles", "other_alleles", "means":
+            _require(fields.get(name) is None or fields[name].shape == (own,), f"misshapen {name}")
     elif record == "Setup":
         encoding, groups = fields["encoding"], fields["groups"]
         width = sizes["p"] if encoding is None else encoding.widths.sum()

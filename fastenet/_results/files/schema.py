@@ -8,7 +8,9 @@ from typing import Literal, NamedTuple
 
 FORMAT = 2
 
-Kind = Literal["flag", "number", "text", "texts", "array", "labels", "csr", "family", "record"]
+Kind = Literal[
+    "flag", "count", "number", "text", "texts", "array", "labels", "csr", "family", "record"
+]
 
 
 class Field(NamedTuple):
@@ -50,6 +52,11 @@ RECORDS: dict[str, dict[str, Field]] = {
         "levels": Field("labels", many="dict"),
         "categories": _TEXT,
         "weightless": Field("array", "i", many="dict"),
+        "n_covariates": Field("count"),
+        "unnamed": Field("texts"),
+        "counted_alleles": Field("labels", optional=True),
+        "other_alleles": Field("labels", optional=True),
+        "means": _floats(optional=True),
     },
     "Setup": {
         "family": Field("family"),

@@ -1,91 +1,77 @@
-"""The columns of an X beyond memory that are held in memory, and problems on just those."""
+"""Which columns of an X beyond memory are held in memory."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 
 import numpy as np
 
-from ..._design.blocks import Blocks
-from ..._design.dense import DenseDesign
+from ..._design.beyond_memory.held import HeldDesign
+from ..._design.protocol import Design
 from ..._typing import Array
-from ..points import Point
-from ..problem import Problem, Sample, Specification
+from ..path import Grid
+from ..problem import Sample, Specification
+
+_LEAST = 256  # columns; an X with no more is held whole
+_USUAL_SHARE = 1 / 20  # of the columns
+_BUDGET_SHARE = 1 / 8
+_FOR_EACH_NEEDED = 4  # columns, as far as the budget's share allows, and otherwise 1.5
 
 
 class Candidates:
-    """The columns in memory. All problems share them, and a kept column is not fetched again."""
+    """Arrays here cover all of the design's columns, with any covariates in front of `held`.
 
-    def __init__(self, blocks: Blocks, groups: Array | None) -> None:
-        self.blocks, self.groups = blocks, groups
-        n, p = blocks.shape
-        self.column_bytes = n * blocks.dtype.itemsize
-        affordable = int(blocks.runtime.memory_budget / 16 // self.column_bytes)
-        self.usual = min(affordable, max(p // 20, 256))
-        self.columns, self.values = np.empty(0, np.int64), np.empty((0, n), blocks.dtype)
+    `is_needed` marks those that stay: the unpenalized ones, and all that have been active.
+    """
 
-    def choose(self, is_needed: Array, priority: Array | None) -> None:
-        """Hold the needed columns and then those of highest priority, always in whole groups."""
-        wanted = is_needed.copy()
-        if priority is not None:
-            count = min(max(self.usual, 3 * int(is_needed.sum()) // 2 + 8), wanted.size)
-            wanted[np.argpartition(np.where(is_needed, np.inf, priority), -count)[-count:]] = True
+    def __init__(
+        self, design: Design, jobs: Sequence[tuple[Specification, Sample]], grid: Grid
+    ) -> None:
+        self.held: HeldDesign = design.held
+        self.design, self.groups, p = design, jobs[0][0].groups, self.held.shape[1]
+        self.affordable = int(_BUDGET_SHARE * design.runtime.memory_budget / self.held.column_bytes)
+        self.usual = min(self.affordable, max(int(_USUAL_SHARE * p), _LEAST))
+        self.is_open = np.any([np.isfinite(spec.column_factor) for spec, _ in jobs], axis=0)
+        self.is_needed = _needed_columns(jobs, grid) | (p <= self.usual)
+        self._hold(self.is_needed)
+
+    def _hold(self, is_wanted: Array) -> None:
         if self.groups is not None:
-            wanted = np.isin(self.groups, self.groups[wanted])
-        count = int(wanted.sum())
-        self.blocks.runtime.require(
-            2 * count * self.column_bytes,
-            f"Holding the {count:,} columns that may be active",
-            "set max_active (ridge, lambda 0 and knots hold every column regardless)",
+            is_wanted = np.isin(self.groups, self.groups[is_wanted])
+        self.held.hold(is_wanted[-self.held.shape[1] :])
+
+    def is_outside(self) -> Array:
+        """Marks the columns that might enter, but whose group is not all in memory."""
+        is_absent = np.zeros(self.is_open.size, bool)
+        is_absent[self.design.absent_columns()] = True
+        if self.groups is not None:
+            is_absent = np.isin(self.groups, self.groups[is_absent])
+        return is_absent & self.is_open
+
+    def choose(self, priority: Array, working_sets: list[Array]) -> None:
+        """Hold the needed columns, those that solvers are using, and those of highest priority."""
+        is_wanted, needed = self.is_needed.copy(), int(self.is_needed.sum())
+        count = max(
+            self.usual, min(_FOR_EACH_NEEDED * needed, self.affordable), 3 * needed // 2 + 8
         )
-        if count > len(self.columns):
-            values = np.empty((count, self.blocks.shape[0]), self.blocks.dtype)
-            values[: len(self.values)] = self.values
-            self.values = values
-            self.columns = np.append(self.columns, np.full(count - len(self.columns), -1))
-        entering = np.setdiff1d(np.flatnonzero(wanted), self.columns)
-        is_free = (self.columns < 0) | ~wanted[self.columns]
-        places = np.flatnonzero(is_free)[np.argsort(self.columns[is_free] >= 0, kind="stable")]
-        places = places[: entering.size]
-        if entering.size:
-            self.blocks.fetch(entering, self.values, places)
-        self.columns = self.columns.copy()
-        self.columns[places] = entering
-        self.design = DenseDesign(self.values.T, self.blocks.runtime)
-        self.is_outside = np.ones(wanted.size, bool)
-        self.is_outside[self.columns] = False
-        self.is_whole = np.ones(len(self.columns), bool)
-        if self.groups is not None:  # what is left of a replaced group takes no part
-            self.is_whole = ~np.isin(self.groups[self.columns], self.groups[self.is_outside])
-            self.is_outside[self.columns[~self.is_whole]] = True
+        count = min(count, is_wanted.size)
+        is_wanted[np.argpartition(np.where(is_wanted, np.inf, priority), -count)[-count:]] = True
+        for columns in working_sets:
+            is_wanted[columns] = True
+        self._hold(is_wanted)
 
-    def problem(self, spec: Specification, sample: Sample) -> Problem:
-        columns, groups, factor = self.columns, None, spec.penalty_factor
-        if spec.groups is None:
-            factor = factor[columns]
-        else:
-            present, groups = np.unique(spec.groups[columns], return_inverse=True)
-            factor = factor[present]
-            factor[groups[~self.is_whole]] = np.inf
-        bounds = {"lower": spec.lower[columns], "upper": spec.upper[columns]}
-        name = spec.column_name
-        spec = replace(spec, column_name=lambda j: name(int(columns[j])))
-        spec = replace(spec, penalty_factor=factor, groups=groups, max_active=None, **bounds)  # type: ignore[arg-type]
-        return Problem(
-            self.design,
-            spec,
-            Sample(sample.weights, sample.mean[columns], sample.deviation[columns]),
-        )
+    def require_violators(self, scores: Array) -> None:
+        violators = np.flatnonzero(self.is_outside() & (scores > 1))
+        self.is_needed[violators[np.argsort(scores[violators])[-self.usual // 4 - 1 :]]] = True
 
-    def to_whole(self, point: Point) -> Point:
-        active = np.flatnonzero(point.coef)
-        response, place = np.divmod(point.variables[active], len(self.columns))
-        variables = response * self.blocks.shape[1] + self.columns[place]
-        return point._replace(variables=variables, coef=point.coef[active])
 
-    def to_held(self, points: list[Point]) -> list[Point]:
-        p, count = self.blocks.shape[1], len(self.columns)
-        place = np.empty(p, np.int64)
-        place[self.columns] = np.arange(count)
-        return [
-            each._replace(variables=each.variables // p * count + place[each.variables % p])
-            for each in points
-        ]
+def _needed_columns(jobs: Sequence[tuple[Specification, Sample]], grid: Grid) -> Array:
+    """Marks the columns that no screening can leave out."""
+    spec = jobs[0][0]
+    is_needed = (spec.lower > 0) | (spec.upper < 0)
+    needs_all = (
+        grid.knots or spec.l1_ratio == 0 or (grid.lambdas is not None and not grid.lambdas[-1])
+    )
+    for each, sample in jobs:
+        if each.standardize and not each.is_centred:  # a constant column then has no penalty
+            is_needed |= (sample.deviation == 0) & (sample.mean != 0)
+        is_needed |= np.isfinite(each.column_factor) if needs_all else each.column_factor == 0
+    return is_needed

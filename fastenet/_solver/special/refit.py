@@ -45,12 +45,10 @@ class Refitter:
 
     def refit(self, point: Point) -> Point:
         """Fit the variables that are active at the lambda that the path has just solved."""
-        if point.lam == 0:
-            return point
-        return self._one_newton_step(point) or self.fit_active(point)
+        return (point.lam > 0 and self._one_newton_step(point)) or self.fit_active(point)
 
     def fit_active(self, point: Point) -> Point:
-        return self._fit(point, point.variables[point.coef != 0])
+        return self._fit(point, point.variables[point.coef != 0]) if point.lam > 0 else point
 
     def solve_at_zero(self) -> Point:
         path, problem = self.path, self.problem

@@ -1,17 +1,19 @@
 """A Dask array. Dask itself is imported only once there is one."""
 
+import contextlib
 import functools
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from .._runtime import blas
-from .._runtime.runtime import Runtime
-from .._typing import Array
+from ..._runtime import blas
+from ..._runtime.runtime import Runtime
+from ..._typing import Array
+from .block import ArrayBlock
 from .blocks import BLOCK_BYTES, Blocks, Strip, runs
 
 
@@ -19,10 +21,45 @@ def is_dask_array(X: Any) -> bool:
     return "dask.array" in sys.modules and isinstance(X, sys.modules["dask.array"].Array)
 
 
+def current_client() -> Any:
+    """The `distributed.Client` that Dask would use, or None."""
+    if "distributed" not in sys.modules:
+        return None
+    from dask.base import get_scheduler
+
+    scheduler = getattr(get_scheduler(), "__self__", None)
+    return scheduler if isinstance(scheduler, sys.modules["distributed"].Client) else None
+
+
+@contextlib.contextmanager
+def large_graphs() -> Iterator[None]:
+    """Data is sent in the graph on purpose, so that it outlives a worker."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        yield
+
+
+def _with_data_sent(X: Any, client: Any) -> Any:
+    """X, with futures for the arrays that its graph holds, as `from_array` leaves them."""
+    from dask.highlevelgraph import HighLevelGraph
+
+    graph = X.__dask_graph__()
+    layers = dict(graph.layers)
+    for name, layer in graph.layers.items():
+        nodes = dict(layer) if layer.is_materialized() else {}
+        data = {k: v for k, v in nodes.items() if isinstance(getattr(v, "value", v), np.ndarray)}
+        if data:
+            with large_graphs():
+                layers[name] = nodes | dict(zip(data, client.get(data, list(data), sync=False)))
+    return type(X)(HighLevelGraph(layers, graph.dependencies), X.name, X.chunks, meta=X._meta)
+
+
 class DaskBlocks(Blocks):
     """Each visit is one graph for the current scheduler, which recomputes what a worker loses."""
 
     def __init__(self, X: Any, runtime: Runtime) -> None:
+        if (client := current_client()) is not None:  # or each pass would send them again
+            X = _with_data_sent(X, client)
         if X.npartitions > 256 and X.nbytes < X.npartitions * 2**20:  # the tasks would cost more
             X = X.rechunk("auto", block_size_limit=BLOCK_BYTES)
         super().__init__(X, runtime)
@@ -33,8 +70,7 @@ class DaskBlocks(Blocks):
         import dask
 
         self.runtime.advance(0)
-        with warnings.catch_warnings():  # residuals are sent in the graph, in case a worker dies
-            warnings.filterwarnings("ignore", "Sending large graph")
+        with large_graphs():
             return list(dask.compute(*tasks, num_workers=self.runtime.n_threads))
 
     def _visit(self, task: Strip, shared: Any, owns: dict[int, Any]) -> list[Any]:
@@ -100,7 +136,7 @@ def _read(block: Any, rows: slice, shared: _Parcel, job: _Parcel, is_whole: bool
             f"X is declared as {shared.dtype}, but a block at row {rows.start} is {block.dtype}"
         )
     with blas.one_thread():
-        result = task.read(_dense(block), rows, shared.value, own)
+        result = task.read(ArrayBlock(_dense(block)), rows, shared.value, own)
     return task.finish(result, own) if is_whole else result
 
 

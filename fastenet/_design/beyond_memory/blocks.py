@@ -1,4 +1,4 @@
-"""X beyond memory: a memory map or a Dask array, visited a block at a time."""
+"""X beyond memory, visited a block at a time."""
 
 import itertools
 from abc import ABC, abstractmethod
@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._runtime.runtime import Runtime
-from .._typing import Array
-from .dense import partial_moments
-from .protocol import Moments, merge_moments
+from ..._runtime.runtime import Runtime
+from ..._typing import Array
+from ..dense import partial_moments
+from ..protocol import Moments, merge_moments
+from .block import ArrayBlock, Block
 
 BLOCK_BYTES = 2**24
 
@@ -19,7 +20,7 @@ class Strip(NamedTuple):
     """One task on a run of columns: `read(block, rows, shared, own)` for each of its blocks,
     `merge` to combine those results two at a time, and last `finish(merged, own)`."""
 
-    read: Callable[[Array, slice, Any, Any], Any]
+    read: Callable[[Any, slice, Any, Any], Any]
     merge: Callable[[Any, Any], Any]
     finish: Callable[[Any, Any], Any] = lambda merged, own: merged
 
@@ -33,13 +34,16 @@ class Blocks(ABC):
 
     row_edges: Array
     column_edges: Array
+    #: For genotypes: what MISSING stands for, in each column that has been fetched.
+    means: Array | None = None
 
-    def __init__(self, X: Any, runtime: Runtime) -> None:
+    def __init__(self, X: Any, runtime: Runtime, dtype: np.dtype[Any] | None = None) -> None:
+        """Fetched columns have this `dtype`, which is by default the narrowest that is exact."""
         self.X, self.runtime, self.shape, self.passes = X, runtime, X.shape, 0.0
-        exact = np.result_type(X.dtype, np.float32)
-        self.dtype = np.dtype(
-            np.int8 if X.dtype in (bool, np.int8) else min(exact, np.dtype(float))
-        )
+        if dtype is None:
+            exact = min(np.result_type(X.dtype, np.float32), np.dtype(float))
+            dtype = np.dtype(np.int8) if X.dtype in (bool, np.int8) else exact
+        self.dtype = dtype
 
     @abstractmethod
     def _visit(self, task: Strip, shared: Any, owns: dict[int, Any]) -> list[Any]: ...
@@ -52,12 +56,12 @@ class Blocks(ABC):
         }
         return self._visit(task, shared, owns)
 
-    def moments(self, weights: Array, will_scan: bool = False) -> Moments:
+    def moments(self, weights: Array) -> Moments:
         parts = self.visit(Strip(_read_moments, merge_moments), weights, lambda _: ())
         return Moments(*(np.concatenate([part[i] for part in parts], axis=1) for i in (1, 2)))
 
     def fetch(self, indices: Array, out: Array, places: Array) -> None:
-        """out[places] = X[:, indices].T, for ascending indices."""
+        """out[places, :n] = X[:, indices].T, for ascending indices."""
 
         def own(run: slice) -> Array | None:
             start, stop = np.searchsorted(indices, (run.start, run.stop))
@@ -65,7 +69,7 @@ class Blocks(ABC):
 
         start = 0
         for part in self.visit(Strip(_read_columns, _join_rows), None, own):
-            out[places[start : start + len(part)]] = part
+            out[places[start : start + len(part)], : self.shape[0]] = part
             start += len(part)
 
     def columns(self, indices: Array) -> Array:
@@ -74,11 +78,12 @@ class Blocks(ABC):
         return out.T
 
 
-def _read_moments(block: Array, rows: slice, weights: Array, _: Any) -> tuple[Array, Array, Array]:
-    return partial_moments(block, weights[:, rows])
+def _read_moments(block: Block, rows: slice, weights: Array, _: Any) -> tuple[Array, ...]:
+    return partial_moments(block.moments, weights[:, rows])
 
 
-def _read_columns(block: Array, rows: slice, _: Any, indices: Array) -> Array:
+def _read_columns(whole: ArrayBlock, rows: slice, _: Any, indices: Array) -> Array:
+    block = whole.values
     if block.flags.f_contiguous:
         return block.T[indices]
     bands = range(0, len(block), 64)  # transposed within the cache

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._runtime.runtime import Runtime
-from .._typing import Array
+from ..._runtime.runtime import Runtime
+from ..._typing import Array
+from .block import ArrayBlock
 from .blocks import BLOCK_BYTES, Blocks, Strip, runs
 
 _RUN_BYTES = 2**14  # the least that is read from a file in one piece
@@ -32,7 +33,7 @@ class LocalBlocks(Blocks):
         def read(j: int, rows: slice) -> Any:
             self.runtime.advance(0)
             block = self.X[rows, self.column_edges[j] : self.column_edges[j + 1]]
-            return task.read(block, rows, shared, owns[j])
+            return task.read(ArrayBlock(block), rows, shared, owns[j])
 
         def run(j: int) -> Any:
             bands = runs(self.row_edges)
@@ -62,7 +63,7 @@ class MappedBlocks(LocalBlocks):
                     out[places, rows] = self.X[rows].take(indices, axis=1).T
             else:
                 for k in range(start, stop):
-                    out[places[k]] = self.X[:, indices[k]]
+                    out[places[k], : self.shape[0]] = self.X[:, indices[k]]
 
         count = self.shape[0] if self.is_row_major else indices.size
         self.runtime.split(read, count, 3e-9 * indices.size * self.shape[0])

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._runtime.runtime import Runtime
+from ..._runtime.runtime import Runtime
 from .mapped import LocalBlocks, block_entries
 
 

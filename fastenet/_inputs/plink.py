@@ -1,0 +1,160 @@
+"""`read_plink`, and the genotypes that it returns."""
+
+import os
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._design.beyond_memory.bed import ALL_SAMPLES, BedFile, Calls
+from .._typing import Array
+from .identifiers import Samples, find_ids, some
+
+Prefix = str | os.PathLike[str]
+_BIM = np.dtype(
+    [("chromosome", "O"), ("id", "O"), ("cm", "O"), ("position", "i8"), ("a1", "O"), ("a2", "O")]
+)
+_FAM = np.dtype([(name, "O") for name in ("family", "id", "father", "mother", "sex", "trait")])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Genotypes:
+    """The dosages of PLINK files as an X, with a row a sample and a column a variant.
+
+    A dosage counts the variant's first allele in the .bim, and a missing call is the mean of the
+    variant's other calls among these samples. The files are mapped, and never copied.
+    """
+
+    calls: Calls
+    samples: Array  # the individual ids
+    families: Array
+    variants: Array  # the ids
+    chromosomes: Array
+    positions: Array
+    counted_alleles: Array
+    other_alleles: Array
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.calls.shape
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __repr__(self) -> str:
+        count = np.unique(self.calls.file_of).size
+        n, p = self.shape
+        return f"Genotypes: {n:,} samples x {p:,} variants, in {count} .bed file{'s' * (count > 1)}"
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        raise TypeError(
+            "Genotypes are not converted to an array unasked, as that takes 32 times the size of "
+            "the files. Call their dosages(), or pass them to one of fastenet's own calls."
+        )
+
+    def dosages(self) -> Array:
+        """All of them as a float64 array, which takes 32 times the size of the files."""
+        return self.calls[:, :]
+
+    def select(self, samples: Any = None, variants: Any = None) -> "Genotypes":
+        """Some samples or variants, in the order given, with no copy of the genotypes.
+
+        Each may be ids, a boolean mask, positions or a slice. Integers are positions, unless they
+        come in a pandas Index or Series and are all ids.
+        """
+        result, calls = self, self.calls
+        if samples is not None:
+            rows = _places(
+                samples, Samples(self.samples, self.families).find, self.samples, "samples"
+            )
+            calls = replace(calls, samples=calls.samples[rows] if calls.samples.size else rows)
+            result = replace(result, samples=self.samples[rows], families=self.families[rows])
+        if variants is not None:
+            columns = _places(
+                variants,
+                lambda ids, name: find_ids(ids, self.variants, name),
+                self.variants,
+                "variants",
+            )
+            calls = replace(calls, file_of=calls.file_of[columns], row_of=calls.row_of[columns])
+            names = "variants", "chromosomes", "positions", "counted_alleles", "other_alleles"
+            result = replace(result, **{name: getattr(self, name)[columns] for name in names})
+        return replace(result, calls=calls)
+
+
+def _places(chosen: Any, find: Any, ids: Array, name: str) -> Array:
+    """`find(labels, name)` gives the places of ids."""
+    values = np.arange(ids.size)[chosen] if isinstance(chosen, slice) else chosen
+    values = np.atleast_1d(sorted(values) if isinstance(values, set | frozenset) else values)
+    is_pandas = hasattr(chosen, "isin")
+    if values.dtype == bool:
+        if hasattr(chosen, "index") and is_pandas and chosen.index.dtype.kind not in "iu":
+            places = np.sort(find(chosen.index[values].tolist(), name))
+        elif values.shape != ids.shape:
+            raise ValueError(
+                f"A mask of {name} needs {ids.size:,} entries; got shape {values.shape}"
+            )
+        else:
+            places = np.flatnonzero(values)
+    elif values.dtype.kind in "iu" and not (is_pandas and set(map(str, values)) <= set(ids)):
+        if (
+            values.ndim != 1
+            or not -ids.size <= values.min(initial=0) <= values.max(initial=0) < ids.size
+        ):
+            raise ValueError(
+                f"As positions, {name} must lie within 0 to {ids.size - 1:,}. Pass ids as text."
+            )
+        places = values.astype(np.int64) % ids.size
+    else:
+        places = find(values.tolist(), name)
+    if not places.size:
+        raise ValueError(f"{name} selects nothing")
+    if (counts := np.bincount(places, minlength=ids.size)).max() > 1:
+        raise ValueError(f"{name} selects {some(ids[counts > 1])} more than once")
+    return places
+
+
+def _read_table(path: Path, fields: np.dtype[Any]) -> Array:
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*contained no data")
+            table = np.loadtxt(path, fields, comments=None, ndmin=1, encoding="utf-8")
+    except ValueError as error:
+        raise ValueError(f"{path} must have PLINK's six columns on each line: {error}") from None
+    if not table.size:
+        raise ValueError(f"{path} is empty")
+    return table
+
+
+def read_plink(prefix: Prefix | Sequence[Prefix]) -> Genotypes:
+    """Map PLINK's .bed file, with its .bim and .fam, as an X for any fitting call.
+
+    A list of prefixes, such as one for each chromosome, gives their variants side by side. They
+    must have the same samples, in the same order.
+    """
+    prefixes = [prefix] if isinstance(prefix, str | os.PathLike) else list(prefix)
+    stems = [os.path.abspath(each).removesuffix(".bed") for each in prefixes]
+    if not stems or len(set(stems)) < len(stems):
+        raise ValueError(f"prefix must name one or more different files; got {prefix!r}")
+    people = _read_table(Path(f"{stems[0]}.fam"), _FAM)
+    files, tables = [], []
+    for stem in stems:
+        own = people if stem == stems[0] else _read_table(Path(f"{stem}.fam"), _FAM)
+        if not all(np.array_equal(own[name], people[name]) for name in ("family", "id")):
+            raise ValueError(f"{stem}.fam must list the samples of {stems[0]}.fam, in that order")
+        table = _read_table(Path(f"{stem}.bim"), _BIM)
+        tables.append([table[name].copy() for name in ("id", "chromosome", "position", "a1", "a2")])
+        files.append(BedFile(Path(f"{stem}.bed"), people.size, table.size))
+        files[-1].check()
+    counts = [file.n_variants for file in files]
+    file_of, row_of = (
+        np.arange(len(files)).repeat(counts),
+        np.concatenate([*map(np.arange, counts)]),
+    )
+    calls = Calls(tuple(files), file_of, row_of, ALL_SAMPLES)
+    return Genotypes(
+        calls, people["id"].copy(), people["family"].copy(), *map(np.concatenate, zip(*tables))
+    )
