@@ -112,8 +112,10 @@ def workers(folder, _):
     with Client(**WORKERS):
         run = best_fit(X, y)
         yield run.row("the .bed file on two workers", run.beside(alone, "in one process"))
-        run = best_fit(da.from_array(array, chunks=(-1, 7500)).persist(), y)
-        yield run.row("int8, persisted on two workers", run.beside(in_memory, "in memory"))
+        run = best_fit(da.from_array(array, chunks=(-1, 7500)), y)
+        yield run.row(
+            "int8 from `da.from_array`, on two workers", run.beside(in_memory, "in memory")
+        )
 
 
 def large(folder, _):

@@ -42,7 +42,7 @@ class Loss(Compiled):
     held_shares: Floats2D
     #: Whether rows interact, so that only `curve` knows the Hessian.
     couples_rows: bool
-    #: Whether `evaluate` may leave out `curvature` and `terms`, though not their sums.
+    #: Whether `evaluate` may leave anything in `curvature` and `terms`. Their sums stay right.
     is_brief: bool
     team: Replaceable[Team]
 

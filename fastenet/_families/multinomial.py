@@ -71,12 +71,14 @@ class SoftmaxLoss(RowLoss):
 
     chances: Floats2D
     roots: Floats  # of the weights
-    # Scratch, by row. Odds are against the top class, and `rest` sums those of the other classes.
-    top: Floats
+    # By row, from the last evaluation. Odds are against the top class, and `rest` sums those of the
+    # other classes.
     rest: Floats
+    inverse_total: Floats
+    # Scratch, by row.
+    top: Floats
     ties: Floats
     log_total: Floats
-    inverse_total: Floats
     weighted: Floats2D  # scratch: a block of the chances, times the weights
 
     def __init__(self, y: Array, weights: Array) -> None:
@@ -163,7 +165,7 @@ class SoftmaxLoss(RowLoss):
 
     @inlined_method
     def shift_rows(self, step: Array, rows: slice) -> None:
-        weights, mean_step = self.weights[rows], self.ties[rows]
+        weights, mean_step = self.weights[rows], self.top[rows]
         fill(mean_step, 0.0)
         for k in range(step.size):
             chances, own = self.chances[k][rows], step[k]

@@ -47,5 +47,6 @@ dposv = _routine("dposv", "L")
 #: dsyevd((n, matrix, n, values, work, work.size, indices, indices.size)) leaves the eigenvectors
 #: in the matrix's rows.
 dsyevd = _routine("dsyevd", "VL")
-#: dpotrf((n, matrix, n)) leaves R in the upper triangle, where R'R is the matrix.
+#: dpotrf((n, matrix, n)) leaves R in the upper triangle, where R'R is the matrix. LAPACK reads
+#: the array by columns, and so calls that the lower one.
 dpotrf = _routine("dpotrf", "L")

@@ -73,6 +73,8 @@ def _cause(trace: Trace, point: Point, is_refit: bool) -> str:
         return "The smallest threshold, times tol, is below the rounding error of a gradient."
     if point.lam in trace.separated:
         return "The fit has no finite optimum to converge to."
+    if problem.spec.solver == "cd":
+        return "Sweeps alone stopped gaining, as on all but collinear columns. Use solver='auto'."
     return (
         "The solver stopped gaining well above rounding error, as it can when columns are all but "
         "collinear, or all but separate the outcomes. A larger lambda or a ridge term helps."

@@ -56,7 +56,15 @@ class BedFile:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process maps the file for itself."""
-        return BedFile, (self.path, self.n_samples, self.n_variants)
+        status = self.path.stat()
+        version = status.st_ino, status.st_size, status.st_mtime_ns
+        return _known_file, (self.path, self.n_samples, self.n_variants, version)
+
+
+@functools.lru_cache(32)
+def _known_file(path: Path, n_samples: int, n_variants: int, version: Any) -> BedFile:
+    """A worker keeps its maps from one pass to the next, as touching new ones is slow."""
+    return BedFile(path, n_samples, n_variants)
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ class Momentum(Acceleration):
     model: QuadraticModel
     previous: Floats  # the coefficients after the sweep before
     launch: Floats  # and as momentum left them for this one
+    violations: Floats  # scratch
     ceiling: float  # on the momentum; 0 gives plain descent
     highest_ceiling: float
     momentum: float
@@ -36,7 +37,7 @@ class Momentum(Acceleration):
     def __init__(self, model: QuadraticModel, highest_ceiling: float = 1.0) -> None:
         super().__init__(model.work)
         self.model, self.highest_ceiling = model, highest_ceiling
-        self.previous, self.launch = np.empty((2, model.work.coef.size))
+        self.previous, self.launch, self.violations = np.empty((3, model.work.coef.size))
 
     @method
     def start(self) -> None:
@@ -75,9 +76,9 @@ class Momentum(Acceleration):
         self.best = worst if self.idle == 0 else self.best
         if self.model.keeps_gradients and worst <= _NEAR * tol:
             # A sweep meets each violation before the later updates, which may raise or lower it.
-            work = self.work
+            work, candidates = self.work, self.work.candidates[: self.work.n_candidates]
             self.model.publish_gradient()
-            worst = work.penalty.violations(work, work.candidates[: work.n_candidates], lam, launch)
+            worst = work.penalty.violations(work, candidates, lam, self.violations)
         if worst <= tol or self.idle > _PATIENCE:
             return True
         self.after_unfinished_sweep(lam)

@@ -32,6 +32,7 @@ class ProximalNewton(WorkingSetSolver):
     """The gradient is always exact, while the Hessian is kept until it slows the steps down.
 
     Each step brings the intercept to its optimum, so that centring a column changes no gradient.
+    Between steps it may only be nudged, which is right to first order. `solve` never ends on that.
     """
 
     fits_intercept: bool
@@ -106,13 +107,14 @@ class ProximalNewton(WorkingSetSolver):
     @method
     def solve(self, lam: float, tol: float) -> float:
         best, last, idle, secants = np.inf, np.inf, 0, self.secants
-        secants.first = secants.count
+        secants.forget()
         self.evaluate()
         if self.trend.advance(lam):
             self.follow_trend(lam, tol)
         for steps in range(_MOST_STEPS + 1):
             violation = self.violation(lam)
             if not self.is_settled and (violation <= tol or idle > 0 or steps == _MOST_STEPS):
+                # After a nudge the gradient is not exact, so it can neither certify nor give up.
                 self.value = self.loss.evaluate(self.eta)
                 self.settle_intercept()
                 self.renew_gradient()
@@ -141,7 +143,7 @@ class ProximalNewton(WorkingSetSolver):
             if self.step_from_guess(lam, aim, has_guess) and is_rough:
                 secants.end_step(self.intercept)
             else:
-                secants.first = secants.count
+                secants.forget()
         return violation
 
     @method

@@ -43,7 +43,12 @@ class Secants(Compiled):
         self.steps, self.gradient_changes = np.empty((2, _MEMORY, room))
 
     @method
+    def forget(self) -> None:
+        self.first = self.count
+
+    @method
     def begin_step(self, intercept: Floats) -> None:
+        """Put the starting values in the next rows, which `end_step` turns into changes."""
         work, row = self.work, self.count % _MEMORY
         if work.size != self.size:
             self.first, self.size = self.count, work.size
@@ -72,7 +77,7 @@ class Secants(Compiled):
         fill(gradient[:size], 0.0)
         fill(intercept, 0.0)
         if size != self.size:
-            self.first = self.count
+            self.forget()
         if self.first < self.count:
             self.work.penalty.describe_face(self.work, lam, self.face)
         while self.first < self.count and not self.find_amounts():

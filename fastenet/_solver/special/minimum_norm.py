@@ -163,12 +163,12 @@ def _row_inverse(problem: Problem, gram: Array) -> tuple[Callable[[Array], Array
     filled = np.outer(size * problem.is_centred * roots, roots)
     filled += gram
     filled[np.diag_indices(len(gram))] += size * (roots == 0)
-    # SciPy's own wrapper would hold the GIL, and refits run side by side.
-    if _factorize(filled) or filled.diagonal().min() ** 2 < _WELL_POSED * size:
+    has_failed, upper = _factorize(filled), filled  # SciPy's own wrapper would hold the GIL
+    if has_failed or upper.diagonal().min() ** 2 < _WELL_POSED * size:
         return pseudo_inverse(gram)
 
     def apply(right: Array) -> Array:
-        return linalg.cho_solve((filled.T, True), right, check_finite=False)
+        return linalg.cho_solve((upper.T, True), right, check_finite=False)
 
     return apply, problem.max_rank
 
