@@ -13,6 +13,7 @@ from .passes import Answer, Query, check_all
 
 _CAUTION = 2.5  # standard errors of a new gradient, by which solving ahead keeps clear of a miss
 _MOST_STALLS = 2  # passes without a gain, after which the bounds give way to exact products
+_PASS_COST = 10  # for each column of X, in entries of a Gram matrix
 _ROUTE = "batches of columns from beyond memory, each checked in one pass"
 
 
@@ -45,7 +46,11 @@ class Batches:
 
     def _choose(self, priority: Array) -> None:
         solvers = [each for path in self.paths if (each := path.live_solver) is not None]
-        self.candidates.choose(priority, [each.work.columns[: each.work.size] for each in solvers])
+        sizes = [
+            path.points[-1].coef.size // path.spec.n_responses for path in self.paths if path.points
+        ]
+        working_sets = [each.work.columns[: each.work.size] for each in solvers]
+        self.candidates.choose(priority, working_sets, max(sizes, default=0))
         for solver in solvers:
             solver.screen_held_columns()
 
@@ -63,8 +68,11 @@ class Batches:
             check.answer = answer
         return answers
 
-    def _attempt(self, path: StagedPath) -> None:
-        """Solve on the candidates until some other column might, by chance, reach its threshold."""
+    def _attempt(self, path: StagedPath, stop: int) -> None:
+        """Solve on the candidates until some other column might, by chance, reach its threshold.
+
+        Lambdas past `stop` may be of no use, and are solved only while they cost less than a pass.
+        """
         problem, check, residuals = path.problem, self.checks[path], []
         assert check.answer is not None
         roots = np.sqrt(
@@ -79,6 +87,9 @@ class Batches:
 
         def is_last(point: Point) -> bool:
             residuals.append(path.solver.residual_at(point))
+            is_costly = point.coef.size**2 > _PASS_COST * problem.p
+            if is_costly and len(path.points) + len(residuals) >= stop:
+                return True
             current = (residuals[-1] * roots).ravel()
             c = current.dot(reference) / max(reference.dot(reference), 1e-300)
             reach = abs(c) * cut + _CAUTION * noise * np.linalg.norm(current - c * reference)
@@ -105,11 +116,11 @@ class Batches:
             candidates.require_violators(check.answer.by_column)
 
     def advance(self, going: list[StagedPath], stop: int) -> None:
-        """Lambdas are cheap beside a pass, so batches take no notice of `stop`."""
+        going = [path for path in going if len(path.points) < stop]
         runtime = self.candidates.held.runtime
         if any(path.points or self.checks[path].stalls for path in going):
             scores = [each.by_column for path in going if (each := self.checks[path].answer)]
             self._choose(np.max(scores, axis=0))
-        runtime.map(self._attempt, going, 1.0)
+        runtime.map(lambda path: self._attempt(path, stop), going, 1.0)
         self._pass(going)
         runtime.map(self._accept, going, 1.0)

@@ -13,7 +13,7 @@ from ..problem import Sample, Specification
 _LEAST = 256  # columns; an X with no more is held whole
 _USUAL_SHARE = 1 / 20  # of the columns
 _BUDGET_SHARE = 1 / 8
-_FOR_EACH_NEEDED = 4  # columns, as far as the budget's share allows, and otherwise 1.5
+_SPARE_FOR_EACH_ACTIVE = 3  # columns, as far as the budget's share allows
 
 
 class Candidates:
@@ -46,11 +46,13 @@ class Candidates:
             is_absent = np.isin(self.groups, self.groups[is_absent])
         return is_absent & self.is_open
 
-    def choose(self, priority: Array, working_sets: list[Array]) -> None:
+    def choose(self, priority: Array, working_sets: list[Array], most_active: int) -> None:
         """Hold the needed columns, those that solvers are using, and those of highest priority."""
         is_wanted, needed = self.is_needed.copy(), int(self.is_needed.sum())
         count = max(
-            self.usual, min(_FOR_EACH_NEEDED * needed, self.affordable), 3 * needed // 2 + 8
+            self.usual,
+            min(needed + _SPARE_FOR_EACH_ACTIVE * most_active, self.affordable),
+            needed + most_active // 2 + 8,
         )
         count = min(count, is_wanted.size)
         is_wanted[np.argpartition(np.where(is_wanted, np.inf, priority), -count)[-count:]] = True
