@@ -41,9 +41,10 @@ def outcome(X, family, rng):
 
 
 def _cox_residual(y, eta, u, ties, strata):
-    time, event, out = y[:, 0], (y[:, 1] > 0) & (u > 0), np.zeros(len(y))
+    time, event, out = y[:, -2], (y[:, -1] > 0) & (u > 0), np.zeros(len(y))
+    start = y[:, 0] if y.shape[1] == 3 else -np.inf
     for t, stratum in set(zip(time[event], strata[event])):
-        at_risk = (time >= t) & (strata == stratum) & (u > 0)
+        at_risk = (start < t) & (time >= t) & (strata == stratum) & (u > 0)
         fails = event & at_risk & (time == t)
         risk = u * np.exp(np.where(at_risk, eta - eta[at_risk].max(), -np.inf))
         for k in range(fails.sum()):
@@ -61,10 +62,23 @@ def residual(y, eta, u, family="gaussian", ties=None, strata=None, **_):
     name, eta = getattr(family, "name", family), eta * (u > 0)
     if name == "multinomial":
         return u * (np.eye(len(eta))[y].T - softmax(eta, axis=0))
+    if name == "huber":
+        return u * np.clip(y - eta, -family.delta, family.delta)
+    if name == "negativebinomial":
+        return u * (y - (y + family.theta) * expit(eta - np.log(family.theta)))
     if name in ("gamma", "poisson", "tweedie"):
         power = {"poisson": 1, "gamma": 2}.get(name) or family.power
         return u * (y * np.exp((1 - power) * eta) - np.exp((2 - power) * eta))
     return u * (y.T - (expit(eta) if name == "binomial" else eta))
+
+
+def _slope(threshold, size, penalty="l1", concavity=None, **_):
+    if penalty == "mcp":
+        return max(threshold - size / (concavity or 3), 0)
+    if penalty == "scad":
+        gamma = concavity or 3.7
+        return min(threshold, max(gamma * threshold - size, 0) / (gamma - 1))
+    return threshold
 
 
 def violation(model, X, y, **options):
@@ -74,7 +88,8 @@ def violation(model, X, y, **options):
     u = np.asarray(get("sample_weight", np.ones(n)), float)
     u = u / u.sum()
     eta = coef @ X.T + np.reshape(model.intercept, (-1, 1)) + np.transpose(get("offset", 0.0))
-    r = residual(y, eta, u, **options)
+    is_estimated = getattr(get("family"), "needs_estimate", False)
+    r = residual(y, eta, u, **options | ({"family": model.family} if is_estimated else {}))
     centred = get("fit_intercept", True) or get("family") == "cox"
     varies = np.ptp(X[u > 0], axis=0) > 0
     deviation = np.sqrt(u @ (X - u @ X) ** 2) * varies
@@ -101,15 +116,19 @@ def violation(model, X, y, **options):
                 gradient[rows][..., columns] / scale - lam * (1 - a) * b * scale,
                 lam * a,
             )
+            within = model.lam * a * get("within_groups", 0) * (threshold > 0)
+            whole = threshold * (1 - get("within_groups", 0))
+            threshold = whole + within
             if b.size == 1:
                 b, pull = b.item(), pull.item()
-                rise = pull - (-threshold if b < 0 else threshold) if b < upper[columns] else 0
-                fall = (threshold if b > 0 else -threshold) - pull if b > lower[columns] else 0
+                slope = _slope(threshold, abs(b) * scale.item(), **options)
+                rise = pull - (-slope if b < 0 else slope) if b < upper[columns] else 0
+                fall = (slope if b > 0 else -slope) - pull if b > lower[columns] else 0
                 distance = max(rise, fall)
-            elif b.any():
-                distance = np.linalg.norm(pull - threshold * b * scale / np.linalg.norm(b * scale))
             else:
-                distance = np.linalg.norm(pull) - threshold
+                pull = pull - np.where(b != 0, within * np.sign(b), np.clip(pull, -within, within))
+                direction = b * scale / (np.linalg.norm(b * scale) or 1)
+                distance = np.linalg.norm(pull - whole * direction) - whole * (not b.any())
             size = np.sqrt(u @ X[:, columns] ** 2 / scale**2).max()
             worst = max(worst, distance / (threshold or loose * max(size, 1)))
     return max(worst, np.abs(r.sum(axis=1)).max() / loose * centred)

@@ -15,6 +15,8 @@ from scipy import sparse
 
 import fastenet as fe
 
+FIRST_VARIED = 100_000  # the first seed with more models, so that known problems stay as they are
+
 
 def _matrix(rng):
     n = int(rng.choice([8, 20, 50, 120, 300]))
@@ -111,6 +113,33 @@ def _options(n, p, family, rng):
     return options
 
 
+def _vary_the_model(y, options, rng):
+    """Now and then: start times, another loss or another penalty. Returns `y`."""
+    family = options["family"]
+    if family == "cox" and rng.random() < 0.5:
+        start = y[:, 0] - rng.choice([0.5, 1, 3, 1000], len(y))
+        y = np.column_stack((start, y))
+    elif family == "poisson" and rng.random() < 0.6:
+        options["family"] = fe.families.NegativeBinomial(rng.choice([0.2, 3, 1e4, None]))
+    elif family == "gaussian" and rng.random() < 0.3:
+        options["family"] = fe.families.Huber(rng.choice([0.1, 1, 30, None]))
+        y = y + rng.standard_cauchy(len(y))
+    is_grouped = (
+        "groups" in options
+        or family == "multigaussian"
+        or getattr(family, "joins_responses", False)
+    )
+    if options["l1_ratio"] > 0 and rng.random() < 0.6:
+        if is_grouped:
+            options["within_groups"] = rng.choice([0.05, 0.5, 0.95, 1])
+        else:
+            options |= {
+                "penalty": rng.choice(["mcp", "scad"]),
+                "concavity": rng.choice([None, 2.2, 20]),
+            }
+    return y
+
+
 def check(seed, is_harsh=False):
     """A harsh problem has realistic columns and no intercept, so is all but collinear."""
     rng = np.random.default_rng(seed)
@@ -127,6 +156,8 @@ def check(seed, is_harsh=False):
             options["fit_intercept"], extra = False, {}
         else:
             X, stored, extra = _stored(X, rng, file)
+        if seed >= FIRST_VARIED:
+            y = _vary_the_model(y, options, rng)
         if "groups" in options and not np.ptp(X[:6], axis=0).all():
             options["fit_intercept"] = True  # a constant column in a group is refused otherwise
         with warnings.catch_warnings():  # such a claim is checked below

@@ -1,4 +1,4 @@
-"""The Cox proportional hazards model. Here `y` has three rows: time, event and stratum."""
+"""The Cox proportional hazards model. `y` has the rows time, event, stratum and perhaps start."""
 
 from typing import Any
 
@@ -8,6 +8,7 @@ import scipy
 from .._typing import Array
 from .protocol import Family, require
 from .risk_sets import PartialLikelihood, RiskOrder
+from .start_stop import StartStopLikelihood
 
 
 class Cox(Family):
@@ -35,12 +36,19 @@ class Cox(Family):
     def check(self, y: Array, weights: Array) -> None:
         time, event = y[:1], y[1:2]
         require((event == 0) | (event == 1), event, self, "(time, event) with events of 0 or 1")
-        require(time >= 0, time, self, "(time, event) with no negative time")
+        if len(y) == 3:
+            require(time >= 0, time, self, "(time, event) with no negative time")
+        elif (is_empty := y[3] >= y[0]).any():
+            row = is_empty.argmax()
+            raise ValueError(
+                f"y's start must be before its stop; row {row} has the start {y[3, row]:g} and the "
+                f"stop {y[0, row]:g}"
+            )
         if not y[1] @ weights:
             raise ValueError("y has no events, so family 'cox' has nothing to fit")
 
     def strata(self, y: Array) -> Array:
-        return y[1:]
+        return y[1:3]
 
     def information(self, y: Array, counts: Array) -> float:
         """Only events inform a partial likelihood."""
@@ -50,10 +58,11 @@ class Cox(Family):
         return eta - eta.mean(axis=1, keepdims=True)
 
     def observed(self, y: Array) -> Array:
-        return y[:2].T
+        return y[[0, 1] if len(y) == 3 else [3, 0, 1]].T
 
     def bind(self, y: Array, weights: Array) -> PartialLikelihood:
-        return PartialLikelihood(y, weights, self.ties == "efron")
+        kind = PartialLikelihood if len(y) == 3 else StartStopLikelihood
+        return kind(y, weights, self.ties == "efron")
 
     def saturated(self, y: Array, weights: Array) -> float:
         rows = RiskOrder(y, weights)
@@ -68,7 +77,7 @@ class Cox(Family):
         return float(weight @ (np.log(weight) + ties))
 
     def baseline_hazard(self, y: Array, weights: Array, etas: Any) -> tuple[Array, ...]:
-        (time, event, stratum), loss = y, self.bind(y, weights)
+        (time, event, stratum), loss = y[:3], self.bind(y, weights)
         last_rows = loss.rows.order[loss.rows.starts[1:] - 1]  # events come last in a tie
         ties = np.flatnonzero(event[last_rows])
         ties = ties[np.lexsort((time[last_rows[ties]], stratum[last_rows[ties]]))]
@@ -84,5 +93,7 @@ class Cox(Family):
     def concordance(self, y: Array, weights: Array, etas: Array) -> Array:
         """Pairs are weighted by the product of their weights. NaN without pairs."""
         rows = RiskOrder(y, weights)
+        if len(y) > 3:
+            rows.follow_starts(y)
         ranks = (np.unique(each, return_inverse=True)[1] for each in etas)
         return np.array([rows.concordance(each + 1, np.zeros(each.max() + 2)) for each in ranks])

@@ -44,11 +44,13 @@ class Loss(Compiled):
     couples_rows: bool
     #: Whether `evaluate` may leave anything in `curvature` and `terms`. Their sums stay right.
     is_brief: bool
+    #: A change in the predictor over which the curvature may change by about its own size.
+    smooth_scale: float
     team: Replaceable[Team]
 
     def __init__(self, weights: Array, n_responses: int) -> None:
         self.weights, self._lock = np.ascontiguousarray(weights, float), threading.Lock()
-        self.team, self.held_shares = _ALONE, np.empty((0, 0))
+        self.team, self.held_shares, self.smooth_scale = _ALONE, np.empty((0, 0)), 1.0
         self.residual, self.curvature, self.held_curvature = np.zeros(
             (3, n_responses, weights.size)
         )
@@ -136,6 +138,7 @@ class RowLoss(Loss):
 
     y: Floats2D
     terms: Floats2D
+    constant: float  # added to the whole loss
     height: int
     loss_sums: Floats2D
     residual_sums: Floats2D
@@ -171,7 +174,7 @@ class RowLoss(Loss):
 
     @method
     def evaluate(self, eta: Floats2D) -> float:
-        bands, total = self.loss_sums.shape[1], 0.0
+        bands, total = self.loss_sums.shape[1], self.constant
         in_parallel(self.team, _evaluate_bands, (self, eta), bands, _TERM_COST * eta.size, False)
         for k in range(eta.shape[0]):
             total += sum_of(self.loss_sums[k])

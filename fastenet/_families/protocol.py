@@ -1,5 +1,6 @@
 """What a family provides. Other code asks it, and never tests which family it has."""
 
+import numbers
 from abc import ABC, abstractmethod
 from typing import Any
 
@@ -33,12 +34,21 @@ class Family(ABC):
     has_free_dispersion = False
     #: Whether the loss is a sum over rows, each of which can be scored or left out on its own.
     is_sum_over_rows = True
-    #: Whether `y` holds times and events, whose three rows are the time, the event and the stratum.
+    #: Whether `y` holds times and events, in the rows that `cox.py` names.
     is_survival = False
+    #: Whether columns without a penalty can drive the fit to infinity.
+    can_separate = True
+    #: Whether a parameter is still unknown, so that a fit must first ask for `estimated`.
+    needs_estimate = False
 
     @property
     def name(self) -> str:
         return type(self).__name__.lower()
+
+    @property
+    def title(self) -> str:
+        """For the heading of a table."""
+        return self.name
 
     def __repr__(self) -> str:
         return self.name
@@ -82,6 +92,10 @@ class Family(ABC):
         """The constructor's arguments, as a saved file keeps them."""
         return {}
 
+    def estimated(self, y: Array, eta: Array, weights: Array) -> "Family":
+        """The family with its parameter set from these held-out predictors."""
+        raise NotImplementedError
+
     def saturated(self, y: Array, weights: Array) -> float:
         """The infimum of the whole loss."""
         return float(np.sum(self.saturated_loss(y) @ weights))
@@ -124,13 +138,21 @@ class Family(ABC):
 class CompiledFamily(Family):
     """A family whose formulas are written once, in a `RowLoss`, and reach NumPy from there."""
 
+    has_constant = False
+
     @abstractmethod
     def compiled(self, y: Array, weights: Array) -> RowLoss: ...
+
+    def constant(self, y: Array) -> Array:
+        """With `has_constant`, the part of each row's loss that the `RowLoss` leaves out."""
+        raise NotImplementedError
 
     def bind(self, y: Array, weights: Array) -> Loss:
         formulas = "loss", "gradient", "curvature"
         if all(getattr(type(self), name) is getattr(CompiledFamily, name) for name in formulas):
-            return self.compiled(y, weights)
+            loss = self.compiled(y, weights)
+            loss.constant = np.sum(self.constant(y) @ weights) if self.has_constant else 0.0
+            return loss
         return super().bind(y, weights)  # a user's subclass has changed them
 
     def _evaluated(self, y: Array, eta: Array) -> tuple[RowLoss, tuple[int, ...]]:
@@ -142,7 +164,11 @@ class CompiledFamily(Family):
 
     def loss(self, y: Array, eta: Array) -> Array:
         loss, shape = self._evaluated(y, eta)
-        return loss.terms.reshape(shape)
+        return (
+            loss.terms.reshape(shape) + self.constant(y)
+            if self.has_constant
+            else loss.terms.reshape(shape)
+        )
 
     def gradient(self, y: Array, eta: Array) -> Array:
         loss, shape = self._evaluated(y, eta)
@@ -162,3 +188,10 @@ def require(holds: Array, y: Array, family: Family, rule: str) -> None:
     if not holds.all():
         k, row = np.argwhere(~holds)[0]
         raise ValueError(f"y must be {rule} for family {family.name!r}; row {row} is {y[k, row]:g}")
+
+
+def positive_or_none(value: Any, name: str) -> float | None:
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if value is not None and not (is_number and 0 < value < np.inf):
+        raise ValueError(f"{name} must be a positive number, or None to estimate it; got {value!r}")
+    return None if value is None else float(value)

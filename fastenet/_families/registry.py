@@ -5,13 +5,26 @@ from typing import NoReturn
 from .binomial import Binomial
 from .cox import Cox
 from .gaussian import Gaussian, MultiGaussian
+from .huber import Huber
 from .log_link import Gamma, Poisson, Tweedie
 from .multinomial import Multinomial
+from .negative_binomial import NegativeBinomial
 from .protocol import Family
 
 BUILT_IN: dict[str, type[Family]] = {
     kind.__name__.lower(): kind
-    for kind in (Gaussian, Binomial, Poisson, Gamma, Tweedie, Cox, Multinomial, MultiGaussian)
+    for kind in (
+        Gaussian,
+        Binomial,
+        Poisson,
+        Gamma,
+        Tweedie,
+        Cox,
+        Multinomial,
+        MultiGaussian,
+        NegativeBinomial,
+        Huber,
+    )
 }
 
 

@@ -43,15 +43,27 @@ class RiskOrder(Compiled):
     opens_stratum: Flags
     event: Flags
     weights: Floats
+    # With start times: the rows by falling start, and how many have left the risk set by each tie.
+    leaving: Ints
+    left_by: Ints
 
     def __init__(self, y: Array, weights: Array) -> None:
-        time, event, stratum = y
+        time, event, stratum = y[:3]
         order = np.lexsort((event, -time, stratum))
         self.order = order = order[weights[order] > 0]
         opens = np.diff(stratum[order], prepend=-1) != 0
         starts = np.flatnonzero(opens | (np.diff(time[order], prepend=-1) != 0))
         self.starts, self.opens_stratum = np.append(starts, order.size), opens[starts]
         self.event, self.weights = event > 0, np.ascontiguousarray(weights, float)
+        self.leaving = self.left_by = self.order[:0]
+
+    def follow_starts(self, y: Array) -> None:
+        """Have `concordance` compare a failure only with the rows that have entered by then."""
+        time, _, stratum, start = y[:, self.order]
+        keys = stratum - 1j * start  # complex numbers sort by their real part first
+        by_start = np.argsort(keys)
+        self.leaving = self.order[by_start]
+        self.left_by = keys[by_start].searchsorted((stratum - 1j * time)[self.starts[:-1]], "right")
 
     @method
     def concordance(self, ranks: Ints, tree: Floats) -> float:
@@ -61,14 +73,20 @@ class RiskOrder(Compiled):
         predictions and count from 1; equal ranks count half.
         """
         order, weights, agreeing, comparable, later = self.order, self.weights, 0.0, 0.0, 0.0
-        entered = first = 0
+        entered = first = left = 0
         for t in range(self.starts.size - 1):
             if self.opens_stratum[t]:
                 for place in range(first, entered):
                     node = ranks[order[place]]
                     while node < tree.size:
                         tree[node], node = 0.0, node + (node & -node)
-                later, entered, first = 0.0, self.starts[t], self.starts[t]
+                later, entered = 0.0, self.starts[t]
+                first = left = entered
+            while self.left_by.size and left < self.left_by[t]:
+                i, left = self.leaving[left], left + 1
+                later, node = later - weights[i], ranks[i]
+                while node < tree.size:
+                    tree[node], node = tree[node] - weights[i], node + (node & -node)
             split, stop = self.starts[t], self.starts[t + 1]
             while split < stop and not self.event[order[split]]:
                 split += 1
@@ -77,7 +95,7 @@ class RiskOrder(Compiled):
                 while node < tree.size:
                     tree[node], node = tree[node] + weights[i], node + (node & -node)
             entered = split
-            for i in order[split:stop]:
+            for i in order[split : stop if entered > left else split]:
                 comparable += weights[i] * later
                 for node in (ranks[i] - 1, ranks[i]):
                     while node > 0:

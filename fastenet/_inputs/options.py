@@ -75,6 +75,17 @@ class FitOptions(TypedDict, total=False):
             "column's indicators.",
         ),
     ]
+    within_groups: Annotated[
+        float, Option(0.0, "With groups, the share of the penalty that selects within them.")
+    ]
+    penalty: Annotated[
+        Literal["l1", "mcp", "scad"],
+        Option("l1", '"mcp" and "scad" shrink large coefficients less, and give a local optimum.'),
+    ]
+    concavity: Annotated[
+        float | None,
+        Option(None, "Of MCP or SCAD, for which None is 3 or 3.7. Larger is nearer the lasso."),
+    ]
     refit: Annotated[bool, Option(False, "Also fit each active set without the penalty.")]
     max_active: Annotated[
         int | None, Option(None, "End the path before the first lambda with more active columns.")

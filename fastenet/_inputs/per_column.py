@@ -120,8 +120,22 @@ def _read_groups(X: Matrix, groups: Any) -> tuple[Array, dict[Any, Any]]:
     return named, known
 
 
-def read_penalty(X: Matrix, groups: Any, factor: Any) -> tuple[Array | None, Array]:
-    """The groups, or None if every column stands alone, and one factor a group or column."""
+def _group_names(X: Matrix, codes: Array, known: dict[Any, Any]) -> list[str]:
+    """A group's label or, for a column that stands alone, the column's name."""
+    labels = {int(g): str(label) for label, g in reversed(known.items()) if np.ndim(g) == 0}
+    names = None if X.encoding is None else X.encoding.feature_names
+    first = np.unique(codes, return_index=True)[1].tolist()
+    return [labels.get(g) or (names[j] if names else f"x{j}") for g, j in enumerate(first)]
+
+
+def read_penalty(
+    X: Matrix, groups: Any, factor: Any, keeps_singles: bool
+) -> tuple[Array | None, Array, list[str]]:
+    """The groups, one factor a group or column, and the groups' names.
+
+    If every column stands alone the groups are None, unless it `keeps_singles`.
+    """
+    names: list[str] = []
     if groups is None:
         codes, factor = None, per_column(X, factor, "penalty_factor", 1.0)
     else:
@@ -135,8 +149,10 @@ def read_penalty(X: Matrix, groups: Any, factor: Any) -> tuple[Array | None, Arr
             )
         given = default if factor is None or mapping is not None else factor
         factor = _numbers(given, "penalty_factor", default.size, "group")
-        if default.size == codes.size:
+        if default.size == codes.size and not keeps_singles:
             codes, factor = None, factor[codes]
+        else:
+            names = _group_names(X, codes, known)
     if factor.min() < 0:
         raise ValueError(f"penalty_factor must be in [0, inf]; entry {factor.argmin()} is negative")
-    return codes, factor
+    return codes, factor, names

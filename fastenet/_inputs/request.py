@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from .._design.registry import Stacked, count_distinct_rows
+from .._families.protocol import Family
 from .._families.registry import find_family
-from .._penalties.registry import find_penalty
+from .._penalties.registry import CONCAVE, find_penalty
 from .._runtime.runtime import Runtime
 from .._runtime.warnings import DataWarning, warn
 from .._solver.categories import Category
@@ -34,6 +35,10 @@ class Request:
     classes: Array | None
     runtime: Runtime
     options: dict[str, Any]
+    group_names: tuple[str, ...] = ()
+    in_days: bool = False  # whether survival times came as timedeltas
+    #: The family as it was given, if a parameter of it has to be estimated.
+    unknown_family: Family | None = None
 
     def running(self) -> AbstractContextManager[Runtime]:
         """On a tiny problem BLAS starts no threads, and limiting it would be a tenth of the fit."""
@@ -102,7 +107,7 @@ class Request:
         ):
             raise ValueError(
                 "lambdas='knots' needs the Gaussian lasso: family='gaussian' and l1_ratio=1, "
-                "without groups or bounds"
+                "without groups, bounds or another penalty"
             )
         return Grid(depth=0.0, knots=True)
 
@@ -123,19 +128,31 @@ def _categories(X: Matrix) -> tuple[Category, ...]:
     return tuple(Category(X.codes[name], each) for name, each in indicators.items())
 
 
-def _per_column(X: Matrix, total: int, options: Mapping[str, Any]) -> tuple[Any, ...]:
-    """The groups, penalty factors and bounds of `total` columns: free covariates, and then X."""
-    p, count = X.data.shape[1], total - X.data.shape[1]
+def _per_column(X: Matrix, whole: Matrix, options: Mapping[str, Any]) -> tuple[Any, ...]:
+    """The groups and their names, penalty factors and bounds: of free covariates, and then of X."""
+    p, count = X.data.shape[1], whole.data.shape[1] - X.data.shape[1]
     free = {"penalty_factor": 0.0, "lower_bounds": -np.inf, "upper_bounds": np.inf}
     given = [options[name] for name in free]
     if count:
         given = [without_covariates(options[k], count, p, free[k], k) for k in free]
-    groups, factor = read_penalty(X, options["groups"], given[0])
+    groups, factor, names = read_penalty(
+        X, options["groups"], given[0], bool(options["within_groups"])
+    )
     values: Any = factor, *read_bounds(X, *given[1:])
     if count:
         groups = None if groups is None else np.append(np.arange(count), count + groups)
         values = [np.append(np.full(count, a), b) for a, b in zip(free.values(), values)]
-    return groups, *values
+        names = [*whole.encoding.feature_names[:count], *names] if names and whole.encoding else []
+    return groups, tuple(names), *values
+
+
+def _concavity(penalty: str, options: Mapping[str, Any]) -> float:
+    if penalty not in CONCAVE:
+        refuse(options, ["concavity"], "unless penalty is 'mcp' or 'scad'")
+        return np.inf
+    kind, given = CONCAVE[penalty], options["concavity"]
+    least = 1 + kind.knee_place
+    return kind.usual_concavity if given is None else number(given, "concavity", least, ends="()")
 
 
 def read_request(X: Any, y: Any, given: Mapping[str, Any]) -> Request:
@@ -159,13 +176,17 @@ def read_request(X: Any, y: Any, given: Mapping[str, Any]) -> Request:
         refuse(options, ["categories"], "unless X is a data frame")
     weights = read_weights(matrix, options["sample_weight"])
     response = read_response(matrix, y, family, options["strata"], weights)
+    weights = weights * response.trials
     family.check(response.y, weights)
-    groups, factor, lower, upper = _per_column(own, matrix.data.shape[1], options)
+    within_groups = number(options["within_groups"], "within_groups", 0, 1, "[]")
+    groups, group_names, factor, lower, upper = _per_column(own, matrix, options)
+    is_grouped = groups is not None or (family.joins_responses and response.n_predictors > 1)
+    penalty = choice(options["penalty"], "penalty", ("l1", *CONCAVE))
     spec = Specification(
         family=family,
-        penalty=find_penalty(
-            groups is not None, family.joins_responses and response.n_predictors > 1
-        ),
+        penalty=find_penalty(penalty, is_grouped, within_groups),
+        within_groups=within_groups,
+        concavity=_concavity(penalty, options),
         y=response.y,
         offset=read_offset(matrix, options["offset"], response.n_predictors, response.classes),
         n_responses=response.n_predictors,
@@ -198,4 +219,21 @@ def read_request(X: Any, y: Any, given: Mapping[str, Any]) -> Request:
         )
     if doubts:
         warn(" ".join(doubts), DataWarning)
-    return Request(matrix, spec, weights, response.classes, runtime, options)
+    if spec.l1_ratio == 0:
+        refuse(
+            options,
+            ["penalty", "within_groups"],
+            "with l1_ratio=0, which leaves only the ridge term",
+        )
+    unknown = family if family.needs_estimate else None
+    return Request(
+        matrix,
+        spec,
+        weights,
+        response.classes,
+        runtime,
+        options,
+        group_names,
+        response.in_days,
+        unknown,
+    )

@@ -9,12 +9,15 @@ from .._typing import Array
 from . import arrays
 from .labels import as_names
 from .matrix import Matrix
+from .survival import read_survival
 
 
 class Response(NamedTuple):
     y: Array  # one row a response; for Cox, the time, the event and the stratum
     n_predictors: int = 1
     classes: Array | None = None  # or the names of several responses, or of Cox's strata
+    trials: Array | float = 1.0  # which multiply the weights
+    in_days: bool = False  # whether survival times came as timedeltas
 
 
 def read_response(X: Matrix, y: Any, family: Family, strata: Any, weights: Array) -> Response:
@@ -41,6 +44,8 @@ def read_response(X: Matrix, y: Any, family: Family, strata: Any, weights: Array
         return Response(table, len(table), np.array(names))
     if not family.is_classifier:
         return Response(X.per_row(y, "y")[None])
+    if shape == (n, 2):
+        return _successes_and_failures(y, weights)
     classes, codes = X.labels_per_row(y, "y")
     if classes.size > 2:  # a class that only rows without weight have is no class
         is_present = np.bincount(codes, weights) > 0
@@ -62,21 +67,25 @@ def read_response(X: Matrix, y: Any, family: Family, strata: Any, weights: Array
     return Response(codes[None] * 1.0, 1, classes)
 
 
+def _successes_and_failures(y: Any, weights: Array) -> Response:
+    counts = arrays.finite(y, "y")
+    if counts.min() < 0:
+        row = int(counts.min(axis=1).argmin())
+        raise ValueError(f"y's successes and failures must be at least 0; row {row} is negative")
+    trials = counts.sum(axis=1)
+    if not trials @ weights:
+        raise ValueError("y's successes and failures are zero in every row")
+    shares = np.divide(counts[:, 0], trials, np.zeros(trials.size), where=trials > 0)
+    return Response(shares[None], 1, np.arange(2), trials)
+
+
 def _survival(X: Matrix, y: Any, strata: Any) -> Response:
-    n = X.data.shape[0]
-    is_pair = isinstance(y, tuple) or (isinstance(y, list) and n != 2)
-    if is_pair and len(y) == 2:
-        time, event = X.per_row(y[0], "y's time"), X.per_row(y[1], "y's event")
-    else:
-        table = arrays.finite(y, "y")
-        if table.shape != (n, 2):
-            raise ValueError(
-                f"y must be (time, event) for family 'cox': a pair of arrays or shape ({n}, 2); "
-                f"got shape {table.shape}"
-            )
-        time, event = table.T
-    names, codes = (None, np.zeros(n)) if strata is None else X.labels_per_row(strata, "strata")
-    return Response(np.array([time, event, codes], float), 1, names)
+    start, stop, event, in_days = read_survival(X, y)
+    names, codes = (
+        (None, np.zeros(stop.size)) if strata is None else X.labels_per_row(strata, "strata")
+    )
+    rows = [stop, event, codes] + ([] if start is None else [start])
+    return Response(np.array(rows, float), 1, names, in_days=in_days)
 
 
 def read_weights(X: Matrix, sample_weight: Any) -> Array:

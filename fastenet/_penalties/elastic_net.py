@@ -115,6 +115,10 @@ class ElasticNet(Penalty):
 
     @inlined_method
     def distance(self, group: int, lam: float, b: float, gradient: float) -> float:
+        return self.lasso_distance(group, lam, b, gradient)
+
+    @inlined_method
+    def lasso_distance(self, group: int, lam: float, b: float, gradient: float) -> float:
         """On a bound, only the direction that leads inside counts. Past one, so does the excess."""
         terms = self.terms[unsigned(group)]
         threshold, pull = lam * terms.l1, gradient - lam * terms.l2 * b
@@ -160,6 +164,10 @@ class ElasticNet(Penalty):
     def describe(
         self, group: int, lam: float, coef: Array, first: int, size: int, face: Face
     ) -> None:
+        self.describe_lasso(group, lam, coef, first, face)
+
+    @inlined_method
+    def describe_lasso(self, group: int, lam: float, coef: Array, first: int, face: Face) -> None:
         terms, s = self.terms[unsigned(group)], unsigned(first)
         b, threshold, lower, upper = coef[s], lam * terms.l1, terms.lower, terms.upper
         lower = max(lower, 0.0) if (b == 0.0) | ((threshold > 0.0) & (b > 0.0)) else lower

@@ -36,6 +36,7 @@ class GroupLasso(Penalty):
         weight = np.where(shared > 0, settings.factor, 0.0) * shared
         copies = 1 if settings.joins_responses else settings.n_responses
         self.weight, shared = np.tile(weight, copies), np.tile(shared, copies)
+        self.unit_weight = shared  # that of a penalty factor of 1
         self.l1 = settings.l1_ratio * self.weight
         self.l2 = self.ridge = (1 - settings.l1_ratio) * self.weight * shared
         self.eligible = np.tile(np.bincount(labels, settings.usable, count) > 0, copies)

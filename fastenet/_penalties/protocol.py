@@ -26,14 +26,21 @@ class PenaltySettings(NamedTuple):
     norm: Array  # the column's weighted norm, once centred
     user_scale: Array  # s_j
     usable: Array  # False for a column that must stay at rest
+    within_groups: float = 0.0
+    concavity: float = np.inf
 
 
 class ScoreWeights(NamedTuple):
-    """`Penalty.score` for NumPy: a group's norm of max(gradient * up, -gradient * down)."""
+    """`Penalty.score` for NumPy: a group's norm of max(gradient * up, -gradient * down).
+
+    With an `offset`, a group rests at a level if that norm is at most 1 for the gradient over the
+    level, once each entry has been lowered by its offset, to no less than zero.
+    """
 
     up: Array
     down: Array
     group_of: Array | None  # None where each variable is a group
+    offset: Array | None = None
 
 
 class Penalty(Compiled):
@@ -45,6 +52,9 @@ class Penalty(Compiled):
     #: Whether each group is one variable, on which the penalty is piecewise quadratic.
     is_separable: ClassVar[bool]
     takes_bounds: ClassVar[bool]
+    #: If not, it need not be proportional to lambda, and a solution is the local optimum that the
+    #: path leads to.
+    is_convex: ClassVar[bool] = True
     #: Whether it has `lane_terms` and `update_lanes`, which only speed up crowded sparse paths.
     has_lanes: ClassVar[bool] = False
 
@@ -121,6 +131,11 @@ class Penalty(Compiled):
         raise NotImplementedError
 
     @inlined_method
+    def size_of(self, group: int, coef: Array, first: int, size: int) -> float:
+        """What a budget counts, before the group's weight."""
+        return self.norm(coef, first, size)
+
+    @inlined_method
     def value(self, group: int, lam: float, coef: Array, first: int, size: int) -> float:
         raise NotImplementedError
 
@@ -195,9 +210,8 @@ class Penalty(Compiled):
         total = 0.0
         for position in range(selection.count):
             first, size = self.slots(selection, position)
-            total += self.weight[selection.groups[position]] * self.norm(
-                selection.coef, first, size
-            )
+            group = selection.groups[position]
+            total += self.weight[group] * self.size_of(group, selection.coef, first, size)
         return total
 
     @method

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .._design.registry import predictor
+from .._families.protocol import Family
 from .._inputs.labels import UNKNOWN
 from .._inputs.matrix import Matrix
 from .._inputs.options import DEFAULTS, choice, number
@@ -72,6 +73,22 @@ class Path(Result, saved_as="Path"):
     def feature_names(self) -> tuple[str, ...] | None:
         """A frame's column names, with one for each indicator. None for an array."""
         return self.setup.feature_names
+
+    @property
+    def family(self) -> Family:
+        """With any `theta` or `delta` that the fit estimated."""
+        return self.setup.family
+
+    def _group_sizes(self) -> sparse.csr_array:
+        """(L, groups): the norm of each group's standardized coefficients."""
+        groups, sizes = self.setup.groups, self._sizes
+        assert groups is not None
+        values = np.hypot(sizes.data * self.setup.scale[sizes.indices], 1e-150) ** 2
+        squares = sparse.csr_array(
+            (values, groups[sizes.indices], sizes.indptr.copy()), (len(self), groups.max() + 1)
+        )
+        squares.sum_duplicates()
+        return squares.sqrt()
 
     @cached_property
     def _sizes(self) -> sparse.csr_array:
@@ -217,6 +234,8 @@ class Path(Result, saved_as="Path"):
             "deviance_ratio": self.deviance_ratio,
             "kkt_violation": self.kkt_violation,
         }
+        if self.setup.groups is not None:
+            columns["n_groups"] = np.diff(self._group_sizes().indptr)
         if not self.unique.all():
             columns["unique"] = self.unique
         title = f"Path: {self.setup.describe()}, {self.setup.scale.size:,} columns"
@@ -249,6 +268,8 @@ class Path(Result, saved_as="Path"):
     ) -> "Axes":
         """Draw the standardized coefficients, and name the `labels` largest traces.
 
+        A grouped fit has one trace a group: the norm of its coefficients.
+
         `x` is log lambda, the L1 norm, deviance explained, or the L1 norm as a "fraction" of that
         of `least_squares`, which defaults to the path's last model.
         """
@@ -269,10 +290,11 @@ class Path(Result, saved_as="Path"):
             "deviance": (self.deviance_ratio, "share of deviance explained"),
         }[x]
         name = "standardized coefficient" if self.setup.standardize else "coefficient"
-        name = f"norm of {name}s" if self.flat_intercept.shape[1] > 1 else name
-        return plots.traces(
-            ax, position, traces, self.n_active, self.setup.names, labels, title, name
-        )
+        names, is_grouped = self.setup.names, self.setup.groups is not None
+        if is_grouped:
+            traces, names = self._group_sizes(), self.setup.names_of_groups
+        name = f"norm of {name}s" if is_grouped or self.flat_intercept.shape[1] > 1 else name
+        return plots.traces(ax, position, traces, self.n_active, names, labels, title, name)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -284,6 +306,11 @@ class Model(Result, saved_as="Model"):
     @property
     def setup(self) -> Setup:
         return self.path.setup
+
+    @property
+    def family(self) -> Family:
+        """With any `theta` or `delta` that the fit estimated."""
+        return self.setup.family
 
     @property
     def lam(self) -> float:
@@ -378,8 +405,10 @@ class Model(Result, saved_as="Model"):
         return {f"{title} {name}": row for name, row in zip(self.setup.classes, values)}
 
     def table(self) -> Table:
-        """The intercept and the active coefficients."""
-        active = self.active
+        """The intercept and the active coefficients, group by group if there are groups."""
+        active, groups = self.active, self.setup.groups
+        if groups is not None:
+            active = active[np.argsort(groups[active], kind="stable")]
         title = (
             f"Model: {self.setup.describe()} at lambda {self.lam:.6g}, {active.size:,} of "
             f"{self.setup.scale.size:,} columns active, kkt_violation {self.kkt_violation:.1e}"
@@ -391,6 +420,8 @@ class Model(Result, saved_as="Model"):
         }
         if self.refitted is not None:
             columns |= self.refitted._columns("refit", active)
+        if groups is not None:
+            columns["group"] = ["", *self.setup.names_of_groups(groups[active])]
         first = int(self.setup.family.ignores_shift)
         return Table(title, {name: each[first:] for name, each in columns.items()})
 

@@ -38,21 +38,32 @@ class Setup(Value, saved_as="Setup"):
     tol: float
     scale: Array
     gamma: float = 1.0
+    penalty: str = "l1"
+    concavity: float = np.inf
+    within_groups: float = 0.0
+    group_names: tuple[str, ...] = ()  # none in a file of format 1
 
     @property
     def feature_names(self) -> tuple[str, ...] | None:
         return None if self.encoding is None else self.encoding.feature_names
 
-    def names(self, columns: Any) -> list[str]:
+    def names(self, columns: Any, /) -> list[str]:
         known = self.feature_names
         return [f"x{j}" if known is None else known[j] for j in columns]
+
+    def names_of_groups(self, groups: Any, /) -> list[str]:
+        return [self.group_names[g] if self.group_names else f"group {g}" for g in groups]
 
     def describe(self) -> str:
         mixing = {1: "lasso", 0: "ridge"}.get(
             self.l1_ratio, f"elastic net (l1_ratio {self.l1_ratio:g})"
         )  # type: ignore[call-overload]
         form = {1: "", 0: "refitted "}.get(self.gamma, f"relaxed (gamma {self.gamma:g}) ")  # type: ignore[call-overload]
-        return f"{form}{self.family.name} {'' if self.groups is None else 'group '}{mixing}"
+        if self.penalty != "l1":
+            ridge = f", l1_ratio {self.l1_ratio:g}" * (self.l1_ratio < 1)
+            mixing = f"{self.penalty.upper()} (concavity {self.concavity:g}{ridge})"
+        grouping = "sparse-group " if self.within_groups else "group " * (self.groups is not None)
+        return f"{form}{self.family.title} {grouping}{mixing}"
 
     @property
     def n_covariates(self) -> int:

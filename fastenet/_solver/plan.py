@@ -48,6 +48,7 @@ MOST_EXPECTED_SLOTS = 2500  # for which room is set aside at once
 
 # The way down to a far lambda.
 LONGEST_JUMP = 0.7  # of lambda: past this, the strong rule keeps too much
+LOCAL_JUMP = 0.93  # the same, where the path must lead from one local optimum to the next
 TALL = 4  # rows a column: such a fit is well conditioned but costly to read, so it jumps farther
 TALL_JUMPS = 3  # steps of LONGEST_JUMP that one step of a tall fit covers
 FEW_COLUMNS = 32  # up to so many, squared error is solved directly, without intermediate lambdas
@@ -137,13 +138,16 @@ def choose_route(problem: Problem, depth: float) -> Route:
     whole_gram = wants_whole_gram(design, spec, depth)
     # With few columns and many rows, Newton's method needs no more steps from afar.
     is_direct |= whole_gram and not spec.family.is_quadratic and spec.takes_newton_steps
-    return Route(
+    route = Route(
         whole_gram=whole_gram,
         screens=spec.l1_ratio > 0 and spec.screen,
         longest_jump=0.0 if is_direct else LONGEST_JUMP,
         walk_step=LONGEST_JUMP ** (TALL_JUMPS if is_tall(problem) else 1),
         evicts_above=int(max(LEAST_EVICTION, EVICTION_SHARE * design.entries_per_column)),
     )
+    if not problem.penalty.is_convex:
+        return route._replace(longest_jump=LOCAL_JUMP, walk_step=LOCAL_JUMP)
+    return route
 
 
 def is_tall(problem: Problem) -> bool:
@@ -344,7 +348,8 @@ def _acceleration(solver: WorkingSetSolver, model: QuadraticModel) -> Accelerati
     problem = solver.problem
     if not (problem.spec.takes_newton_steps and isinstance(model, GramModel)):
         return Momentum(model, 1.0 if problem.spec.accelerate else 0.0)
-    if not (solver.penalty.is_separable and isinstance(model, CovarianceModel)):
+    keeps_one_factor = solver.penalty.is_separable and solver.penalty.is_convex
+    if not (keeps_one_factor and isinstance(model, CovarianceModel)):
         return MomentumWithNewton(model, solver.face, solver.heartbeat, gram_limit(problem.design))
     factor = Factor(model.gram.most_rows, model.gram.expected_rows, solver.columns.team)
     return NewtonSteps(model, factor, solver.face, solver.heartbeat, problem.has_fixed_hessian)

@@ -46,6 +46,8 @@ class Specification:
     resolution: Array | float = 0.0  # a deviation up to this share of the mean is rounding error
     categories: tuple[Category, ...] = ()
     column_name: Callable[[int], str] = str  # for messages
+    within_groups: float = 0.0
+    concavity: float = np.inf
     solver: str = "auto"
     enough_groups: int | None = None  # end the path once this many columns or groups are active
     expected_active: int | None = None  # in place of `max_active`, where others apply that
@@ -61,7 +63,8 @@ class Specification:
     @property
     def has_linear_path(self) -> bool:
         """Whether the coefficients are piecewise linear in lambda, as for the Gaussian lasso."""
-        return self.family.is_quadratic and self.penalty.is_separable and self.l1_ratio == 1
+        is_lasso = self.penalty.is_separable and self.penalty.is_convex and self.l1_ratio == 1
+        return self.family.is_quadratic and is_lasso
 
     @property
     def group_of(self) -> Array:
@@ -148,6 +151,8 @@ class Problem:
             norm=norm,
             user_scale=self.deviation if spec.standardize else np.ones(self.p),
             usable=self.usable,
+            within_groups=spec.within_groups,
+            concavity=spec.concavity,
         )
         self.penalty = spec.penalty(self._settings)
         center = self.mean if self.is_centred else np.zeros(self.p)

@@ -23,6 +23,15 @@ def _by_row(family: Family, y: Array, eta: Array) -> tuple[Array, Array]:
         return y * (scipy.special.logsumexp(eta, axis=0) - eta), scipy.special.softmax(
             eta, axis=0
         ) - y
+    if family.name == "huber":
+        delta = vars(family)["delta"]
+        return scipy.special.huber(delta, y - eta), np.clip(eta - y, -delta, delta)
+    if family.name == "negativebinomial":
+        theta, log_gamma = vars(family)["theta"], scipy.special.gammaln
+        ways = log_gamma(y + theta) - log_gamma(theta) - log_gamma(y + 1)
+        logit = eta - np.log(theta)
+        loss = theta * np.logaddexp(0, logit) + y * np.logaddexp(0, -logit) - ways
+        return loss, (y + theta) * scipy.special.expit(logit) - y
     eta = np.clip(eta, -300, 300)  # L-BFGS-B may try a wild step
     if family.name == "poisson":
         return np.exp(eta) - y * eta, np.exp(eta) - y
@@ -54,6 +63,21 @@ def _stratum(
     return value, np.exp(log_risk + hazard[tie]) - event * (weights + spared)
 
 
+def _stratum_with_starts(y: Array, weights: Array, eta: Array, efron: bool) -> tuple[float, Array]:
+    """One event time after another, at a cost of all rows for each."""
+    (stop, event, _, start), value = y, -(weights * y[1]) @ eta
+    gradient = -weights * event
+    for time in np.unique(stop[event > 0]):
+        rows = np.flatnonzero((start < time) & (time <= stop))
+        fails, top = (stop[rows] == time) & (event[rows] > 0), eta[rows].max()
+        risk, count = weights[rows] * np.exp(eta[rows] - top), fails.sum()
+        fractions, each = np.arange(count) / count * efron, weights[rows][fails].mean()
+        totals = risk.sum() - fractions * risk[fails].sum()
+        value += each * (np.log(totals) + top).sum()
+        gradient[rows] += each * risk * ((1 / totals).sum() - fails * (fractions / totals).sum())
+    return value, gradient
+
+
 def make_loss(family: Family, y: Array, weights: Array) -> Loss:
     """All weights must be positive."""
 
@@ -65,9 +89,11 @@ def make_loss(family: Family, y: Array, weights: Array) -> Loss:
         total, gradient = 0.0, np.zeros(eta.shape)
         for code in np.unique(y[2]):
             rows, efron = y[2] == code, vars(family)["ties"] == "efron"
-            value, gradient[0, rows] = _stratum(
-                y[0, rows], y[1, rows] > 0, weights[rows], eta[0, rows], efron
-            )
+            own = weights[rows], eta[0, rows], efron
+            if len(y) > 3:
+                value, gradient[0, rows] = _stratum_with_starts(y[:, rows], *own)
+            else:
+                value, gradient[0, rows] = _stratum(y[0, rows], y[1, rows] > 0, *own)
             total += value
         return total, gradient
 

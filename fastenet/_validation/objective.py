@@ -81,6 +81,15 @@ def _reference_levels(model: Model, columns: Columns, is_free: Array) -> Array:
     return is_reference
 
 
+def _concave(name: str, concavity: float, threshold: Array, size: Array) -> tuple[Array, Array]:
+    """The value and the slope of MCP or SCAD."""
+    t, x = threshold, np.minimum(size, concavity * threshold)
+    if name == "mcp":
+        return t * x - x**2 / (2 * concavity), np.maximum(t - x / concavity, 0.0)
+    curved = (2 * concavity * t * x - x**2 - t**2) / (2 * (concavity - 1))
+    return np.where(x <= t, t * x, curved), np.minimum(t, (concavity * t - x) / (concavity - 1))
+
+
 class Objective:
     """Coefficients are (K, p), for the scaled columns. Each has a `unit`: itself, or its group."""
 
@@ -97,7 +106,11 @@ class Objective:
         if setup.encoding is not None and setup.encoding.levels:
             is_free = (lam == 0) | (factor[groups] == 0)
             self.is_open = self.is_open & ~_reference_levels(model, columns, is_free)
-        self.is_grouped = lam > 0 and (setup.groups is not None or setup.family.joins_responses)
+        self.is_grouped = (
+            lam > 0
+            and (setup.groups is not None or setup.family.joins_responses)
+            and setup.penalty == "l1"
+        )
         copies = 1 if setup.family.joins_responses else count
         if not self.is_grouped:
             groups, factor, copies = np.arange(p), factor[groups], count
@@ -114,6 +127,14 @@ class Objective:
         norm = np.where(columns.norm > 0, columns.norm, 1.0)
         self.lower = np.broadcast_to(setup.lower_bounds * norm, shape)
         self.upper = np.broadcast_to(setup.upper_bounds * norm, shape)
+        # `within` is each unit's weight on absolute values, beside `l1` on its norm.
+        self.within = setup.within_groups * lam * setup.l1_ratio * (self.l1 > 0)
+        self.l1 = self.l1 * (1 - setup.within_groups)
+        self.threshold, self.constant = self.l1 + self.within, 0.0
+        if setup.penalty != "l1":
+            sizes = np.abs(np.atleast_2d(model.coef) * norm * self.scale).ravel()
+            value, self.l1 = _concave(setup.penalty, setup.concavity, self.l1, sizes)
+            self.constant = float(value.sum() - self.l1 @ sizes)
 
     def _sum(self, values: Array) -> Array:
         return np.bincount(self.unit.ravel(), values.ravel())
@@ -123,7 +144,8 @@ class Objective:
 
     def penalty(self, coef: Array) -> float:
         norms = self.norms(coef * self.scale)
-        return float(self.l1 @ norms + (self.l2 * norms) @ norms / 2)
+        kinks = self.l1 @ norms + self.within @ self._sum(np.abs(coef * self.scale))
+        return float(kinks + (self.l2 * norms) @ norms / 2)
 
     def evaluate(self, coef: Array, intercept: Array) -> tuple[float, Array, Array]:
         """The objective, and minus the loss's gradient in the coefficients and in the intercept."""
@@ -132,13 +154,21 @@ class Objective:
         eta = self.offset + coef[:, used] @ block.T + (intercept - coef[:, used] @ rest)[:, None]
         value, gradient = self.loss(eta)
         slope = -self.columns.correlate(gradient) * self.is_open
-        return value + self.penalty(coef), slope, -gradient.sum(axis=1) * self.has_intercept
+        return (
+            value + self.constant + self.penalty(coef),
+            slope,
+            -gradient.sum(axis=1) * self.has_intercept,
+        )
 
     def violations(self, coef: Array, slope: Array, stand_in: float) -> Array:
         """Each unit's distance from its optimality condition, over its threshold."""
         l1, scaled = self.l1[self.unit], coef * self.scale
         pull, norms = slope / self.scale - self.l2[self.unit] * scaled, self.norms(scaled)
         if self.is_grouped:
+            within = self.within[self.unit]
+            pull = pull - np.where(
+                coef != 0, within * np.sign(coef), np.clip(pull, -within, within)
+            )
             distance = self.norms(pull - l1 * scaled / np.where(norms > 0, norms, 1.0)[self.unit])
             distance = np.where(norms > 0, distance, np.maximum(distance - self.l1, 0.0))
         else:
@@ -148,7 +178,9 @@ class Objective:
         least_scale = np.full(self.l1.size, np.inf)
         np.minimum.at(least_scale, self.unit, np.where(self.is_open, self.scale, np.inf))
         is_open = np.isfinite(least_scale)
-        threshold = np.where(self.l1 > 0, self.l1, stand_in / np.where(is_open, least_scale, 1.0))
+        threshold = np.where(
+            self.threshold > 0, self.threshold, stand_in / np.where(is_open, least_scale, 1.0)
+        )
         return distance * is_open / threshold
 
     def duality_gap(self, coef: Array, slope: Array, reach: Array) -> float:
@@ -159,7 +191,7 @@ class Objective:
         pull, limit = slope / self.scale, self.norms(reach * self.scale)
         low, high = -limit, limit
         if self.is_grouped:
-            pull = self.norms(pull)
+            pull = self.norms(np.maximum(np.abs(pull) - self.within[self.unit], 0.0))
         else:
             pull = pull.ravel()
             low = np.maximum(low, (self.lower * self.scale).ravel())

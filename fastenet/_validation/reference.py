@@ -13,8 +13,9 @@ def minimize_on(
 ) -> tuple[Array, Array]:
     """Minimize over the `chosen` coefficients, which are typically of about this `size`.
 
-    Two smooth forms stand in for the kink at zero. One coefficient is the difference of two that
-    are not negative. A group is c * w with a scalar c, as ||c w|| = min (c^2 + ||w||^2) / 2.
+    Two smooth forms stand in for the kinks. A coefficient with a kink of its own is the difference
+    of two that are not negative. A group is c * w with a scalar c, as ||c w|| is the least of
+    (c^2 + ||w||^2) / 2.
     """
     from scipy.optimize import Bounds, minimize  # slow to import
 
@@ -23,57 +24,59 @@ def minimize_on(
     units, place = np.unique(problem.unit[chosen], return_inverse=True)
     scale, count = np.broadcast_to(problem.scale, chosen.shape)[chosen], place.size
     l1, l2 = problem.l1[units] / size, problem.l2[units][place] * scale * scale
-    start = coef[chosen] / size
+    start, lower, upper = (each[chosen] / size for each in (coef, problem.lower, problem.upper))
     free = np.full(len(intercept), np.inf if problem.has_intercept else 0.0)
+    kinks, whole, lengths = l1[place] * scale, np.zeros(units.size), np.ones(units.size)
     if problem.is_grouped:
+        kinks = problem.within[units][place] * scale / size
         common = np.sqrt(np.bincount(place, scale**2) / np.bincount(place))
-        l1, scale = l1 * common, scale / common[place]
-        lengths = np.sqrt(
-            np.sqrt(np.bincount(place, (start * scale) ** 2)) + 0.01
-        )  # off the saddle
-        halves = start / lengths[place], lengths
-        low, high = np.full(count + units.size, -np.inf), np.full(count + units.size, np.inf)
-    else:
-        l1 = l1[place] * scale
-        lower = problem.lower[chosen] / size
-        upper = problem.upper[chosen] / size
-        halves = np.maximum(start, 0), np.maximum(-start, 0)
-        low, high = np.maximum(np.append(lower, -upper), 0), np.maximum(np.append(upper, -lower), 0)
+        whole, scale = l1 * common, scale / common[place]
+        norms = np.sqrt(np.bincount(place, (start * scale) ** 2))
+        lengths = np.where(whole > 0, np.sqrt(norms + 0.01), 1.0)  # off the saddle
+    start, is_split = start / lengths[place], (kinks > 0) | (not problem.is_grouped)
+    parts = np.where(is_split, start.clip(0), start), (-start).clip(0) * is_split, lengths
+    low = (
+        np.where(is_split, lower.clip(0), -np.inf),
+        (-upper).clip(0),
+        np.where(whole > 0, 0.0 if kinks.any() else -np.inf, 1.0),
+    )
+    high = (
+        upper.clip(0),
+        np.where(is_split, (-lower).clip(0), 0.0),
+        np.where(whole > 0, np.inf, 1.0),
+    )
 
     def unpack(x: Array) -> tuple[Array, Array, Array]:
-        first, second = x[:count], x[count : x.size - free.size]
-        return first, second, first * second[place] if problem.is_grouped else first - second
+        """w, the sum of its two parts, and c."""
+        up, down = x[:count], x[count : 2 * count]
+        return up - down, up + down, x[2 * count : x.size - free.size]
 
     def objective(x: Array) -> tuple[float, Array]:
-        first, second, values = unpack(x)
-        part = np.zeros(mask.shape)
+        w, both, c = unpack(x)
+        values, part = w * c[place], np.zeros(mask.shape)
         part[mask] = values * size
         shift = x[-free.size :] * size - part @ rest
         loss, gradient = problem.loss(problem.offset + part @ block.T + shift[:, None])
         total = gradient.sum(axis=1)
         slope = (gradient @ block - np.outer(total, rest))[mask] / size + l2 * values
-        if problem.is_grouped:
-            kink = (l1[place] @ (first * scale) ** 2 + l1 @ second**2) / 2
-            slopes = (
-                slope * second[place] + l1[place] * scale**2 * first,
-                np.bincount(place, slope * first) + l1 * second,
-            )
-        else:
-            kink, slopes = l1 @ (first + second), (l1 + slope, l1 - slope)
-        return loss / size**2 + kink + l2 @ values**2 / 2, np.concatenate((*slopes, total / size))
+        kink = (kinks * c[place]) @ both + (whole[place] @ (w * scale) ** 2 + whole @ c**2) / 2
+        in_w, in_both = slope * c[place] + whole[place] * scale**2 * w, kinks * c[place]
+        in_c = np.bincount(place, slope * w + kinks * both, units.size) + whole * c
+        slopes = in_both + in_w, in_both - in_w, in_c, total / size
+        return loss / size**2 + kink + l2 @ values**2 / 2, np.concatenate(slopes)
 
-    bounds = Bounds(np.append(low, -free), np.append(high, free))
-    x = np.clip(np.concatenate((*halves, intercept / size)), bounds.lb, bounds.ub)
+    bounds = Bounds(np.concatenate((*low, -free)), np.concatenate((*high, free)))
+    x = np.clip(np.concatenate((*parts, intercept / size)), bounds.lb, bounds.ub)
     if (bounds.lb < bounds.ub).any():
         x = minimize(objective, x, jac=True, method="L-BFGS-B", bounds=bounds, options=_SETTINGS).x
-    coef = np.zeros(chosen.shape)
-    coef[chosen] = unpack(x)[2] * size
+    coef, (w, _, c) = np.zeros(chosen.shape), unpack(x)
+    coef[chosen] = w * c[place] * size
     return coef, x[-free.size :] * size
 
 
 def solve(problem: Objective, hint: Array, intercept: Array, size: float) -> tuple[Array, Array]:
     """`hint` only says which columns to try first: any other that violates its condition joins."""
-    is_free = (problem.l1[problem.unit] == 0) | (problem.lower > 0) | (problem.upper < 0)
+    is_free = (problem.threshold[problem.unit] == 0) | (problem.lower > 0) | (problem.upper < 0)
     is_chosen = problem.norms((hint | is_free) * 1.0) > 0
     coef = np.zeros(hint.shape)
     while True:

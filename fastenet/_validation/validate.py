@@ -54,6 +54,8 @@ def validate(
     """Solve the model's problem again with scipy.optimize, and check it in plain NumPy.
 
     Pass the data of the fit. A refit is checked as the unpenalized fit on its active columns.
+    MCP and SCAD are checked as the weighted lasso that touches them at the model's coefficients,
+    which a model solves just if it is stationary.
     """
     if not isinstance(model, Model):
         raise TypeError(
@@ -78,6 +80,7 @@ def validate(
             raise ValueError(" ".join([*matrix.doubts, "Pass validate the data of the fit."]))
         y = in_order_of(matrix.aligned(y, "y"), setup.classes if family.is_multiple else None)
         response = read_response(matrix, y, family, strata, weights)
+        weights = weights * response.trials
         family.check(response.y, weights)
         shape = np.atleast_2d(model.coef).shape
         if response.n_predictors != shape[0]:
@@ -107,9 +110,8 @@ def _judge(model: Model, columns: Columns, y: Array, offset: Array) -> Validatio
     residual = problem.loss(offset + null[:, None])[1]
     spread = float(np.sqrt(np.sum(residual**2 / columns.weights)))
     spread = spread if spread > 1e-12 * np.abs(y).max() else 100.0  # nothing is left to explain
-    best, best_intercept = reference.solve(
-        problem, given != 0, null, spread if setup.family.is_quadratic else 1.0
-    )
+    size = 1.0 if setup.family.can_separate and not setup.family.is_quadratic else spread
+    best, best_intercept = reference.solve(problem, given != 0, null, size)
 
     coef = given * columns.norm
     intercept = (model.path.flat_intercept[0] + given @ columns.center) * problem.has_intercept

@@ -18,9 +18,10 @@ from .fitting import one_lambda
 from .folds import deal, generator, make_folds, read_fold_groups
 from .grid_checks import warn_of_max_active
 from .metrics import UserMetric, choose_metric
+from .nuisance import fold_jobs, opened_with_family
 from .patience import read_patience
 from .search import Search
-from .session import Session, opened
+from .session import Session
 
 _PILOT_FOLDS = 5
 
@@ -91,14 +92,15 @@ def adaptive_lasso(
     request = request if splits is None else request.on_rows(splits.in_final_fit)
     grid = request.grid() if lam is None else one_lambda(lam, options)
     patience = read_patience(patience, grid)
-    with opened(request) as session:
+    with opened_with_family(request, groups) as session:
+        request, jobs = session.request, []
         samples = session.samples(grid, None if splits is None else splits.train)
-        jobs = []
-        for train, sample in zip(
-            [np.ones(request.weights.size), *(splits.train if splits else ())], samples
-        ):
+        plain = [Job(request.spec, each) for each in samples]
+        trains = [np.ones(request.weights.size), *(splits.train if splits else ())]
+        for train, job in zip(trains, fold_jobs(session, plain, splits) if splits else plain):
             ids = deal(request.on_rows(train), _PILOT_FOLDS, rng, groups)
-            jobs.append(Job(_adapted(session, train, ids, *settings, patience), sample))
+            own = session.within(replace(request, spec=job.spec))
+            jobs.append(Job(_adapted(own, train, ids, *settings, patience), job.sample))
         if splits is None:
             return Model(
                 session.engine.solve(jobs, grid, lambda _, t: session.path(t, jobs[0].spec))[0]

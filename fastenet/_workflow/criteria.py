@@ -11,7 +11,7 @@ from .._inputs.request import read_request
 from .._results.selection import InformationCriteria
 from .._solver.special.leverage import degrees_of_freedom
 from .grid_checks import warn_of_max_active
-from .session import opened
+from .nuisance import opened_with_family
 
 
 @takes_options()
@@ -41,7 +41,8 @@ def information_criteria(
     rows = weights.sum() if flag(frequency_weights, "frequency_weights") else stored_rows
     if frequency_weights and rows < 2:
         raise ValueError(f"frequency_weights needs weights that count rows; they sum to {rows:g}")
-    with opened(request) as session:
+    with opened_with_family(request) as session:
+        spec = session.request.spec
         trace = session.trace(request.grid())
         path, df = session.path(trace, spec), degrees_of_freedom(trace)
     deviance = 2 * (trace.points.summary["loss"] - trace.problem.saturated)

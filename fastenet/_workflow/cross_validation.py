@@ -6,15 +6,15 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._inputs.options import Options, flag, shares, takes_options
+from .._inputs.options import Options, flag, refuse, shares, takes_options
 from .._inputs.request import read_request
 from .._results.selection import CrossValidation
 from .._solver.engine import Job
 from .folds import make_folds
 from .metrics import UserMetric, choose_metric
+from .nuisance import fold_jobs, opened_with_family
 from .patience import read_patience
 from .search import Search
-from .session import opened
 
 
 @takes_options()
@@ -50,17 +50,19 @@ def cross_validate(
     if gammas != (1.0,) and not options.setdefault("refit", True):
         raise ValueError("gamma blends each fit with its refit, so it cannot go with refit=False")
     request = read_request(X, y, {**options, "l1_ratio": ratios[0]})
+    if 0 in ratios:
+        refuse(options, ["penalty", "within_groups"], "with l1_ratio=0")
     splits = make_folds(request, folds, fold_groups, repeats, seed)
     request = request.on_rows(splits.in_final_fit)
     grid, keeps = request.grid(ratios), flag(keep_predictions, "keep_predictions")
-    with opened(request) as session:
+    with opened_with_family(request, splits.groups) as session:
+        request = session.request
         scorer, patience = choose_metric(request, metric), read_patience(patience, grid)
         search = Search(session, splits, scorer, gammas, keeps, patience=patience)
         samples = session.samples(grid, splits.train)
-        specs = [replace(request.spec, l1_ratio=ratio) for ratio in ratios]
-        return search.result(
-            [
-                search.run_to_the_minimum([Job(spec, each) for each in samples], grid)
-                for spec in specs
-            ]
-        )
+        jobs = fold_jobs(session, [Job(request.spec, each) for each in samples], splits)
+        candidates = []
+        for ratio in ratios:
+            own = [job._replace(spec=replace(job.spec, l1_ratio=ratio)) for job in jobs]
+            candidates.append(search.run_to_the_minimum(own, grid))
+        return search.result(candidates)

@@ -9,12 +9,12 @@ from .._inputs.options import GRID_OPTIONS, FitOptions, Options, number, refuse,
 from .._inputs.request import Request, read_request
 from .._results.path import Model, Path
 from .._solver.path import Grid
-from .session import opened
+from .nuisance import opened_with_family
 
 
 def _solve(request: Request, grid: Grid) -> Path:
-    with opened(request) as session:
-        return session.path(session.trace(grid), request.spec)
+    with opened_with_family(request) as session:
+        return session.path(session.trace(grid), session.request.spec)
 
 
 @takes_options()
@@ -56,5 +56,6 @@ def fit(
         raise TypeError("fit takes exactly one of lam and budget. cross_validate can choose lam.")
     grid = one_lambda(0.0 if lam is None else lam, options)
     if budget is not None:
+        refuse(options, ["penalty"], "with budget, as a local optimum's size can jump past it")
         grid = Grid(budget=number(budget, "budget", 0))
     return Model(_solve(request, grid))

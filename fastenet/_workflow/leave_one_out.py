@@ -13,7 +13,7 @@ from .._solver.special.held_out_rows import held_out_shifts
 from .._solver.special.leverage import leverages
 from .grid_checks import warn_if_ended_early
 from .metrics import row_deviance
-from .session import opened
+from .nuisance import opened_with_family
 from .uncertainty import standard_error
 
 # Past this share of the rows in degrees of freedom, leaving out a row changes the active set too
@@ -37,8 +37,8 @@ def leave_one_out(X: Any, y: ArrayLike, **options: Unpack[Options]) -> LeaveOneO
     rows = np.flatnonzero(request.weights)
     if rows.size < 3:
         raise ValueError(f"leave_one_out needs at least 3 rows of positive weight; got {rows.size}")
-    with opened(request) as session:
-        trace = session.trace(grid)
+    with opened_with_family(request) as session:
+        request, trace = session.request, session.trace(grid)
         path, problem = session.path(trace, request.spec), trace.problem
         leverage = leverages(trace)
         # A fixed set of columns, as in ridge, needs no approximation.

@@ -76,6 +76,10 @@ class Session:
             spec.tol,
             scale,
             gamma,
+            self.request.options["penalty"],
+            spec.concavity,
+            spec.within_groups,
+            self.request.group_names,
         )
 
     def path(self, trace: Trace, spec: Specification) -> Path:
@@ -111,7 +115,9 @@ class Session:
             deviance_ratio=solution.deviance_ratio,
             kkt_violation=solution.violation,
             unique=solution.unique,
-            hazard=None if hazard is None else Hazard(*hazard),
+            hazard=None
+            if hazard is None
+            else Hazard(hazard[0], hazard[1], hazard[2], self.request.in_days),
             diagnostics=Diagnostics(lambdas=solution.lambdas, route=trace.route, **counts),
             refitted=refit,
         )

@@ -14,7 +14,7 @@ from .._solver.path import Grid, Trace
 from .._solver.solution import to_solution
 from .._typing import Array
 from .folds import generator, make_folds
-from .session import opened
+from .nuisance import opened_with_family
 from .stability_depth import default_q
 
 _UNUSED = *GRID_OPTIONS, "max_active", "refit"
@@ -69,7 +69,8 @@ def stability_selection(
     at_once = max(min(_AT_ONCE, affordable), 1)
     halves = make_folds(request, 2, fold_groups, n_subsamples // 2, rng)
     counts = np.zeros(is_penalized.size)
-    with opened(request) as session:
+    with opened_with_family(request, halves.groups) as session:
+        spec = session.request.spec
         q = default_q(session, _GRID, threshold, halves.groups) if q is None else int(q)
 
         def finish(_: int, trace: Trace) -> Array:

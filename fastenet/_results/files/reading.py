@@ -148,6 +148,7 @@ def _check_consistency(record: str, fields: dict[str, Any], sizes: Sizes) -> Non
         _require(width == sizes["p"], "names that disagree with the columns")
         count = sizes["p"] if groups is None else groups.max() + 1
         _require(count == sizes["groups"], "penalty factors that disagree with the columns")
+        _require(len(fields.get("group_names", ())) in (0, count), "misshapen group names")
         sizes["C"] = 0 if encoding is None else len(encoding.levels)
     elif record == "Path":
         _require(sizes["L"] and sizes["K * p"] == sizes["K"] * sizes["p"], "misshapen coefficients")

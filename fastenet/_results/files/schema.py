@@ -73,11 +73,16 @@ RECORDS: dict[str, dict[str, Field]] = {
         "tol": _NUMBER,
         "scale": _floats("p"),
         "gamma": _NUMBER,
+        "penalty": _TEXT,
+        "concavity": _NUMBER,
+        "within_groups": _NUMBER,
+        "group_names": Field("texts", is_compared=False),
     },
     "Hazard": {
         "strata": Field("array", "i", ("E",)),
         "times": _floats("E"),
         "log_jumps": _floats("L", "E"),
+        "in_days": _FLAG,
     },
     "Diagnostics": {
         "lambdas": _floats("L"),

@@ -111,7 +111,9 @@ class MomentumWithNewton(Momentum):
         length, before = 1.0 / fastest, work.penalty.total(work, lam, coef)
         for _ in range(20 if count else 0):
             for i in range(count):
-                step[self.free[i]] = length * self.direction[i]
+                s = self.free[i]
+                moved = min(max(coef[s] + length * self.direction[i], face.lower[s]), face.upper[s])
+                step[s] = moved - coef[s]
             if stopped >= 0:
                 for s in range(work.starts[stopped], work.starts[stopped + 1]):
                     step[s] = -coef[s]

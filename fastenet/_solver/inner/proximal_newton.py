@@ -36,6 +36,7 @@ class ProximalNewton(WorkingSetSolver):
     """
 
     fits_intercept: bool
+    scales_with_lambda: bool  # whether the penalty does
     intercepts: InterceptSystem
     factored_curvature: float  # the `total_curvature` that `intercepts` was factorized at
     is_settled: bool  # whether the intercept is there to rounding error, or only nearly
@@ -63,7 +64,7 @@ class ProximalNewton(WorkingSetSolver):
     def __init__(
         self, problem: Problem, penalty: Penalty, equip: Callable[[WorkingSetSolver], Descent]
     ) -> None:
-        count = problem.n_responses
+        count, self.scales_with_lambda = problem.n_responses, penalty.is_convex
         self.fits_intercept, self.intercepts = problem.has_intercept, InterceptSystem(count)
         self.start, self.guess, self.gradient_guess = np.empty((3, problem.p * count))
         self.intercept_step, self.intercept_guess, self.earlier_intercept, self.intercept_rate = (
@@ -85,6 +86,8 @@ class ProximalNewton(WorkingSetSolver):
     def diverging_columns(self, tol: float) -> str:
         """Past a finite optimum Newton's steps vanish. Under separation they keep their length."""
         problem, work = self.problem, self.work
+        if not problem.spec.family.can_separate:
+            return ""
         eta, coef = self.eta.copy(), work.coef[: work.size].copy()
         self.renew_hessian()
         self.solve(0.0, 0.02 * tol)
@@ -165,6 +168,7 @@ class ProximalNewton(WorkingSetSolver):
         has the effect of multiplying the Hessian by it.
         """
         flattening = min(max(self.total_curvature() / self.held_curvature, 0.25), 4.0)
+        flattening = flattening if self.scales_with_lambda else 1.0
         for s in range(self.work.size):
             self.work.gradient[s] /= flattening
         self.model.begin()
@@ -321,7 +325,7 @@ class ProximalNewton(WorkingSetSolver):
 
     @method
     def find_intercept_step(self) -> float:
-        """Newton's step for the intercepts alone. Returns its largest entry."""
+        """Newton's step for the intercepts alone. Returns its largest entry, in `smooth_scale`s."""
         step, size = self.intercept_step, 0.0
         for k in range(step.size):
             step[k] = self.loss.residual_sum(k)
@@ -329,7 +333,7 @@ class ProximalNewton(WorkingSetSolver):
         self.intercepts.backward(step)
         for k in range(step.size):
             size = max(size, abs(step[k]))
-        return size
+        return size / self.loss.smooth_scale
 
     @method
     def shift_intercept(self, length: float) -> None:
@@ -346,12 +350,12 @@ class ProximalNewton(WorkingSetSolver):
 
     @method
     def predictor_size(self) -> float:
-        """One more than the largest predictor in a row that has weight."""
+        """One more than the largest predictor in a row that has weight, in `smooth_scale`s."""
         largest = 0.0
         for k in range(self.eta.shape[0]):
             for i in range(self.eta.shape[1]):
                 largest = max(largest, abs(self.eta[k, i]) if self.loss.weights[i] > 0.0 else 0.0)
-        return 1.0 + largest
+        return 1.0 + largest / self.loss.smooth_scale
 
 
 @job

@@ -14,6 +14,7 @@ class Trend(Compiled):
     parabola_limit: int
     #: Whether to fit a parabola across any change, as the guess will be corrected before its use.
     always_bends: bool
+    is_smooth: bool  # if not, the solutions can jump, and there is no guess
     known: int  # lambdas in a row that have been solved
     steady: int  # and how many of the steps between them have kept the active set
     last: float
@@ -26,6 +27,7 @@ class Trend(Compiled):
 
     def __init__(self, work: WorkingSet, face: Face, parabola_limit: int) -> None:
         self.work, self.face, self.parabola_limit = work, face, parabola_limit
+        self.is_smooth = work.penalty.is_convex
 
     @method
     def advance(self, lam: float) -> bool:
@@ -38,10 +40,10 @@ class Trend(Compiled):
             changes += (work.coef[s] == 0.0) != (work.earlier_coef[s] == 0.0)
         self.steady = self.steady + 1 if known > 1 and changes == 0 else 0
         self.ahead, self.bend = min(max(lam - last, -abs(self.behind)), abs(self.behind)), 0.0
-        is_smooth = known > 2 and (
+        is_bent = known > 2 and (
             self.always_bends or (self.steady > 1 and work.size <= self.parabola_limit)
         )
-        if is_smooth and lam < last < self.second_last < self.third_last:
+        if is_bent and lam < last < self.second_last < self.third_last:
             self.bend = (self.ahead + self.behind) / (last - self.third_last)
         self.last, self.second_last, self.third_last = lam, last, self.second_last
         self.known += 1
@@ -55,7 +57,7 @@ class Trend(Compiled):
             rate = (values[i] - earlier[i]) * inverse
             step[i] = ahead * (rate + bend * (rate - rates[i]) if bend else rate)
             earlier[i], rates[i] = values[i], rate
-        return self.known > 2 and self.work.size > 0
+        return self.is_smooth and self.known > 2 and self.work.size > 0
 
     @method
     def keep_within_face(self, lam: float, step: Floats) -> None:

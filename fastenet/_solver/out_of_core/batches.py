@@ -7,6 +7,7 @@ import numpy as np
 from ..._typing import Array
 from ..inner.descent import TIE
 from ..points import Point
+from ..problem import Problem
 from ..staged import StagedPath
 from .candidates import Candidates
 from .passes import Answer, Query, check_all
@@ -26,6 +27,13 @@ class _Check:
     stalls: int = 0
 
 
+def _noise(problem: Problem) -> float:
+    """The usual score of a column against a random residual of size 1."""
+    weights = problem.penalty.weight[problem.penalty.weight > 0]
+    typical = np.median(weights) if weights.size else 1.0
+    return 1 / (np.sqrt(problem.max_rank * problem.n_responses + 1) * typical)
+
+
 class Batches:
     """All paths share the candidates and each pass."""
 
@@ -35,7 +43,11 @@ class Batches:
             solver = path.solver.solver
             solver.evaluate()
             residuals = solver.loss.residual[None].copy()
-            self.checks[path] = _Check(Query.of(path.problem, residuals, np.ones(1), False))
+            # Only the ranking matters yet, so take a level that noise alone would pass.
+            level = np.array(
+                [_noise(path.problem) * path.problem.residual_size(residuals[0]) or 1.0]
+            )
+            self.checks[path] = _Check(Query.of(path.problem, residuals, level, False))
             path.rest()
         scores = [each.by_column / max(each.by_column.max(), 1e-300) for each in self._pass(paths)]
         candidates.is_needed[np.argmax(scores, axis=1)] = True
@@ -81,9 +93,7 @@ class Batches:
         reference = (check.query.residuals[-1] * roots).ravel()
         is_outside = self.candidates.is_outside()
         cut = check.answer.by_column.max(where=is_outside, initial=0.0) * check.query.levels[-1]
-        weights = problem.penalty.weight[problem.penalty.weight > 0]
-        noise = 1 / np.sqrt(problem.max_rank * problem.n_responses + 1)
-        noise /= np.median(weights if weights.size else 1)
+        noise = _noise(problem)
 
         def is_last(point: Point) -> bool:
             residuals.append(path.solver.residual_at(point))

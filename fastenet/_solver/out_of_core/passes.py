@@ -23,6 +23,7 @@ class Thresholds(NamedTuple):
     down: Array
     group: Array | None  # None where each variable is its own
     group_sizes: Array | None
+    offset: Array | None = None
 
     @classmethod
     def of(cls, problem: Problem) -> "Thresholds":
@@ -32,14 +33,16 @@ class Thresholds(NamedTuple):
         if weights.group_of is None:
             return cls(problem.scaling, up, down, None, None)
         group = weights.group_of.reshape(shape)
-        return cls(problem.scaling, up, down, group, np.bincount(weights.group_of)[group])
+        offset = None if weights.offset is None else weights.offset.reshape(shape)
+        return cls(problem.scaling, up, down, group, np.bincount(weights.group_of)[group], offset)
 
     def cut(self, run: slice) -> "Thresholds":
         scaling, up = Scaling(*(each[run] for each in self.scaling)), self.up[:, run]
         down = up if self.down is self.up else self.down[:, run]
         if self.group is None or self.group_sizes is None:
             return Thresholds(scaling, up, down, None, None)
-        return Thresholds(scaling, up, down, self.group[:, run], self.group_sizes[:, run])
+        offset = None if self.offset is None else self.offset[:, run]
+        return Thresholds(scaling, up, down, self.group[:, run], self.group_sizes[:, run], offset)
 
     def typical_weight(self) -> float:
         """What an equal error in all gradients adds to the usual group's score."""
@@ -128,7 +131,8 @@ def _ratios(query: Query, products: list[Array], error: Array, center: Array) ->
             np.multiply(np.abs(gradient, out=gradient) + doubt, up[k], out=ratios[:, k])
         else:
             ratios[:, k] = np.maximum((doubt + gradient) * up[k], (doubt - gradient) * down[k])
-    return ratios
+    offset = query.thresholds.offset
+    return ratios if offset is None else np.maximum(ratios - offset, 0.0)
 
 
 def _summarize(products: Products, share: _Share) -> list[tuple[Array, ...]]:
