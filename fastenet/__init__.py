@@ -2,6 +2,7 @@
 
 from . import conventions, families
 from ._inputs.options import Options
+from ._inputs.per_column import Overlapping
 from ._inputs.plink import Genotypes, read_plink
 from ._results.diagnostics import Diagnostics
 from ._results.files.reading import load
@@ -12,11 +13,13 @@ from ._results.selection import (
     InformationCriteria,
     LeaveOneOut,
     StabilitySelection,
+    SummaryValidation,
 )
 from ._results.table import Table
 from ._runtime.warnings import ConvergenceWarning, DataWarning, GridWarning
 from ._validation.validate import Validation, validate
 from ._workflow.adaptive import adaptive_lasso
+from ._workflow.covariance import fit_covariance, tune_covariance
 from ._workflow.criteria import information_criteria
 from ._workflow.cross_validation import cross_validate
 from ._workflow.fitting import fit, fit_path
@@ -36,8 +39,10 @@ __all__ = [
     "LeaveOneOut",
     "Model",
     "Options",
+    "Overlapping",
     "Path",
     "StabilitySelection",
+    "SummaryValidation",
     "Table",
     "Validation",
     "adaptive_lasso",
@@ -46,11 +51,13 @@ __all__ = [
     "cross_validate",
     "families",
     "fit",
+    "fit_covariance",
     "fit_path",
     "information_criteria",
     "leave_one_out",
     "load",
     "read_plink",
     "stability_selection",
+    "tune_covariance",
     "validate",
 ]

@@ -56,6 +56,8 @@ class Design(ABC):
     entries_per_column: float
     #: Whether it has `entry_lists`.
     is_sparse = False
+    #: False for a given covariance matrix, whose columns are no vectors to factorize.
+    has_rows = True
 
     @property
     def held(self) -> Any:

@@ -166,7 +166,7 @@ class SparseColumns(Columns):
     @in_python
     def reserve(self, n: int, entries: int) -> None:
         self.row_ends = np.empty(n + 1, np.int64)
-        self.by_row = np.empty(min(2 * entries, self.values.size), _ENTRY)
+        self.by_row = np.empty(max(min(2 * entries, self.values.size), entries), _ENTRY)
         self.sorted_indices, self.sorted_count = np.empty(self.start.size, np.int64), 0
 
     @method
@@ -186,7 +186,11 @@ class SparseColumns(Columns):
         for j in indices:
             entries += signed(self.stop[j] - self.start[j])
         by_rows = entries * (_SORTING_COST + entries / n * new / size)
-        if gram.curvature.shape[0] > 1 or by_rows > new * (entries / 2 + n):
+        if (
+            gram.curvature.shape[0] > 1
+            or size > self.start.size
+            or by_rows > new * (entries / 2 + n)
+        ):
             return False
         if entries > self.by_row.size or self.row_ends.size == 0:
             self.reserve(n, entries)

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from .._jit.lanes import flat
 from .._jit.objects import Floats, Floats2D, Ints, method
 from .._kernels.elementary import exp
 from .._kernels.intervals import Intervals
-from .._kernels.vectors import fill, flat
+from .._kernels.vectors import fill
 from .._typing import Array
 from .risk_sets import PartialLikelihood
 

@@ -8,6 +8,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from .._design.dense import MISSING_DOSAGE, missing_dosages
 from .._typing import Array
 
 LARGEST = 1e153  # beyond this a square overflows
@@ -88,6 +89,15 @@ def finite(values: Any, name: str, largest: float = LARGEST) -> Array:
         value = np.atleast_1d(array)[index]
         raise ValueError(f"{name} has {describe(value)} at {_place(index)}")
     return array
+
+
+def refuse_missing_dosages(columns: Array, name: str) -> None:
+    """For int8 columns, one a row, that are about to become floats."""
+    if columns.dtype == np.int8 and missing_dosages(columns).size:
+        raise ValueError(
+            f"{name} holds int8 dosages with {MISSING_DOSAGE}, which is bed-reader's code for a "
+            "missing call. Use read_plink, or impute it."
+        )
 
 
 def resolution(dtype: np.dtype[Any]) -> float:

@@ -56,7 +56,9 @@ def _of_covariates(message: str) -> str:
 
 
 def _dense(data: Any) -> Array:
-    return np.asfortranarray(read_columns(data, np.arange(data.shape[1])), float)
+    values = read_columns(data, np.arange(data.shape[1]))
+    arrays.refuse_missing_dosages(values.T, "X")
+    return np.asfortranarray(values, float)
 
 
 def _joined_encoding(front: Matrix, X: Matrix) -> Encoding:

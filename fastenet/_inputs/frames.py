@@ -97,6 +97,9 @@ class _Frame:
     def numbers(self, places: list[int]) -> Array:
         frame, kinds = self.native, [self.types[j] for j in self._examples(places).values()]
         is_whole = places == list(range(len(self.names)))
+        if len(kinds) > 1 and (narrow := [k for k in kinds if str(k).lower() == "int8"]):
+            own = [j for j in places if self.types[j] == narrow[0]]
+            arrays.refuse_missing_dosages(self.numbers(own).T, "X")
         if self.is_pandas:
             frame = frame if is_whole else frame.iloc[:, places]
             if all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in kinds):

@@ -1,5 +1,6 @@
 """X in any form, brought to one of the forms that the designs read."""
 
+import re
 import sys
 from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn
@@ -19,9 +20,10 @@ from .._design.registry import read_columns
 from .._runtime.runtime import Runtime
 from .._typing import Array
 from . import arrays
+from .arrays import refuse_missing_dosages
 from .encoding import Encoding
 from .frames import Encoded, encode_as_fitted, encode_to_fit
-from .identifiers import Samples
+from .identifiers import Samples, some
 from .labels import Labels, read_labels
 from .plink import Genotypes
 from .variants import encoding_of, match_variants
@@ -83,7 +85,14 @@ class Matrix:
         return self
 
     def per_row(self, values: Any, name: str, largest: float = arrays.LARGEST) -> Array:
-        numbers = arrays.finite(self.aligned(values, name), name, largest)
+        values = self.aligned(values, name)
+        try:
+            numbers = arrays.finite(values, name, largest)
+        except ValueError as error:
+            if self.samples is None or not (found := re.search(r"row (\d+)$", str(error))):
+                raise
+            ids = self.samples.ids[int(found[1]) :][:1]  # rows are now in the order of the .fam
+            raise ValueError(f"{error}, which is sample {some(ids)}") from None
         return arrays.one_a_row(numbers, name, self.data.shape[0])
 
     def labels_per_row(self, values: Any, name: str) -> Labels:
@@ -127,8 +136,7 @@ def read_matrix(X: Any, runtime: Runtime, categories: str = "all", names: Any = 
 def _from_genotypes(
     X: Genotypes, calls: Calls, encoding: Encoding | None, runtime: Runtime
 ) -> Matrix:
-    samples = Samples(X.samples, X.families)
-    return Matrix(GenotypeBlocks(calls, runtime), 0.0, samples=samples, encoding=encoding)
+    return Matrix(GenotypeBlocks(calls, runtime), 0.0, samples=X.known_samples, encoding=encoding)
 
 
 def read_new_genotypes(
@@ -203,6 +211,8 @@ def _stored(X: Any, runtime: Runtime) -> tuple[Any, float]:
         raise ValueError(
             f"X must be 2-D, with at least one row and one column; got shape {X.shape}"
         )
+    if sparse.issparse(X) and X.dtype == np.int8:
+        refuse_missing_dosages(X.tocoo().data[None], "X")
     data = blocks(X, runtime) if blocks else _canonical(X) if sparse.issparse(X) else readable(X)
     return data, arrays.resolution(X.dtype)
 

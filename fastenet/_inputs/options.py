@@ -68,11 +68,11 @@ class FitOptions(TypedDict, total=False):
     lower_bounds: Annotated[PerColumn, Option(-math.inf, "A scalar, one a column, or a dict.")]
     upper_bounds: Annotated[PerColumn, Option(math.inf, "A scalar, one a column, or a dict.")]
     groups: Annotated[
-        PerColumn | Literal["categories"] | None,
+        PerColumn | Literal["categories"] | Any,
         Option(
             None,
             'One label a column, or a dict; "categories" groups each categorical '
-            "column's indicators.",
+            "column's indicators. `Overlapping` lets groups share columns.",
         ),
     ]
     within_groups: Annotated[

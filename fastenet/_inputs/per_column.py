@@ -1,7 +1,8 @@
 """What is given for each column, by position or by name: penalty factors, bounds and groups."""
 
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,6 +10,30 @@ from .._typing import Array
 from . import arrays
 from .labels import read_labels
 from .matrix import Matrix
+
+
+@dataclass(frozen=True)
+class Overlapping:
+    """Groups that may share columns, such as gene pathways: {name: columns}, by name or position.
+
+    The fit is the group lasso on copies of the shared columns, with their coefficients added up. A
+    column that is in no group stands alone.
+    """
+
+    members: Mapping[Any, Any]
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.members, Mapping) and self.members):
+            raise TypeError("Overlapping takes a dict of each group's name and its columns")
+
+
+class Grouping(NamedTuple):
+    """`labels` has the group of each column, and then of each further copy of one in `copies`."""
+
+    labels: Array | None
+    factor: Array  # one a group, or one a column if there are no labels
+    names: list[str]
+    copies: Array
 
 
 def _as_mapping(values: Any, X: Matrix | None, option: str) -> Mapping[Any, Any] | None:
@@ -120,6 +145,43 @@ def _read_groups(X: Matrix, groups: Any) -> tuple[Array, dict[Any, Any]]:
     return named, known
 
 
+def _read_overlapping(X: Matrix, groups: Overlapping) -> tuple[Array, dict[Any, Any], Array]:
+    """Each column is itself in the first of its groups, and has a copy for each other."""
+    p, members = X.data.shape[1], groups.members
+    arrays.require_unique(list(map(str, members)), "groups gives two values for")
+    keys = [
+        list(each) if np.iterable(each) and not isinstance(each, str) else [each]
+        for each in members.values()
+    ]
+    if any(isinstance(key, bool | np.bool_) for own in keys for key in own):
+        raise TypeError("Overlapping takes each group's columns by name or position, and no mask")
+    places, positions = (
+        iter(_features_by_name(X, [k for own in keys for k in own], "groups")),
+        np.arange(p),
+    )
+    parts = []
+    for name, own in zip(members, keys):
+        if not own:
+            raise ValueError(f"groups gives {name!r} no columns")
+        parts.append(np.unique(np.hstack([positions[next(places)] for _ in own])))
+    columns, codes = (
+        np.concatenate(parts),
+        np.arange(len(parts)).repeat([each.size for each in parts]),
+    )
+    labels, is_copy = np.full(p, -1), np.ones(columns.size, bool)
+    is_copy[np.unique(columns, return_index=True)[1]] = False
+    labels[columns[~is_copy]] = codes[~is_copy]
+    alone = np.flatnonzero(labels < 0)
+    labels[alone] = len(parts) + np.arange(alone.size)
+    names = alone.tolist() if X.encoding is None else [X.encoding.feature_names[j] for j in alone]
+    known = dict(zip(names, labels[alone])) if X.encoding else {}
+    return (
+        np.append(labels, codes[is_copy]),
+        known | dict(zip(members, range(len(parts)))),
+        columns[is_copy],
+    )
+
+
 def _group_names(X: Matrix, codes: Array, known: dict[Any, Any]) -> list[str]:
     """A group's label or, for a column that stands alone, the column's name."""
     labels = {int(g): str(label) for label, g in reversed(known.items()) if np.ndim(g) == 0}
@@ -128,18 +190,17 @@ def _group_names(X: Matrix, codes: Array, known: dict[Any, Any]) -> list[str]:
     return [labels.get(g) or (names[j] if names else f"x{j}") for g, j in enumerate(first)]
 
 
-def read_penalty(
-    X: Matrix, groups: Any, factor: Any, keeps_singles: bool
-) -> tuple[Array | None, Array, list[str]]:
-    """The groups, one factor a group or column, and the groups' names.
-
-    If every column stands alone the groups are None, unless it `keeps_singles`.
-    """
+def read_penalty(X: Matrix, groups: Any, factor: Any, keeps_singles: bool) -> Grouping:
+    """If every column stands alone there are no labels, unless it `keeps_singles`."""
+    copies = np.empty(0, np.int64)
     names: list[str] = []
     if groups is None:
         codes, factor = None, per_column(X, factor, "penalty_factor", 1.0)
     else:
-        codes, known = _read_groups(X, groups)
+        if isinstance(groups, Overlapping):
+            codes, known, copies = _read_overlapping(X, groups)
+        else:
+            codes, known = _read_groups(X, groups)
         default, mapping = np.sqrt(np.bincount(codes)), _as_mapping(factor, None, "penalty_factor")
         for label, value in (mapping or {}).items():
             if label not in known and str(label) not in known:
@@ -149,10 +210,10 @@ def read_penalty(
             )
         given = default if factor is None or mapping is not None else factor
         factor = _numbers(given, "penalty_factor", default.size, "group")
-        if default.size == codes.size and not keeps_singles:
+        if default.size == codes.size and not (keeps_singles or copies.size):
             codes, factor = None, factor[codes]
         else:
             names = _group_names(X, codes, known)
     if factor.min() < 0:
         raise ValueError(f"penalty_factor must be in [0, inf]; entry {factor.argmin()} is negative")
-    return codes, factor, names
+    return Grouping(codes, factor, names, copies)

@@ -11,7 +11,7 @@ import numpy as np
 
 from .._design.beyond_memory.bed import ALL_SAMPLES, BedFile, Calls
 from .._typing import Array
-from .identifiers import Samples, find_ids, some
+from .identifiers import Samples, find_ids, read_places, some
 
 Prefix = str | os.PathLike[str]
 _BIM = np.dtype(
@@ -41,6 +41,10 @@ class Genotypes:
     def shape(self) -> tuple[int, int]:
         return self.calls.shape
 
+    @property
+    def known_samples(self) -> Samples:
+        return Samples(self.samples, self.families, self.calls.files[0].n_samples)
+
     def __len__(self) -> int:
         return self.shape[0]
 
@@ -63,53 +67,26 @@ class Genotypes:
         """Some samples or variants, in the order given, with no copy of the genotypes.
 
         Each may be ids, a boolean mask, positions or a slice. Integers are positions, unless they
-        come in a pandas Index or Series and are all ids.
+        come in a pandas Index or Series and the files' ids are numbers.
         """
         result, calls = self, self.calls
         if samples is not None:
-            rows = _places(
-                samples, Samples(self.samples, self.families).find, self.samples, "samples"
-            )
+            rows = _distinct(self.known_samples.places(samples, "samples"), self.samples, "samples")
             calls = replace(calls, samples=calls.samples[rows] if calls.samples.size else rows)
             result = replace(result, samples=self.samples[rows], families=self.families[rows])
         if variants is not None:
-            columns = _places(
-                variants,
-                lambda ids, name: find_ids(ids, self.variants, name),
-                self.variants,
-                "variants",
+            ids = self.variants
+            columns = read_places(
+                variants, lambda own, name: find_ids(own, ids, name), ids, "variants"
             )
+            columns = _distinct(columns, ids, "variants")
             calls = replace(calls, file_of=calls.file_of[columns], row_of=calls.row_of[columns])
             names = "variants", "chromosomes", "positions", "counted_alleles", "other_alleles"
             result = replace(result, **{name: getattr(self, name)[columns] for name in names})
         return replace(result, calls=calls)
 
 
-def _places(chosen: Any, find: Any, ids: Array, name: str) -> Array:
-    """`find(labels, name)` gives the places of ids."""
-    values = np.arange(ids.size)[chosen] if isinstance(chosen, slice) else chosen
-    values = np.atleast_1d(sorted(values) if isinstance(values, set | frozenset) else values)
-    is_pandas = hasattr(chosen, "isin")
-    if values.dtype == bool:
-        if hasattr(chosen, "index") and is_pandas and chosen.index.dtype.kind not in "iu":
-            places = np.sort(find(chosen.index[values].tolist(), name))
-        elif values.shape != ids.shape:
-            raise ValueError(
-                f"A mask of {name} needs {ids.size:,} entries; got shape {values.shape}"
-            )
-        else:
-            places = np.flatnonzero(values)
-    elif values.dtype.kind in "iu" and not (is_pandas and set(map(str, values)) <= set(ids)):
-        if (
-            values.ndim != 1
-            or not -ids.size <= values.min(initial=0) <= values.max(initial=0) < ids.size
-        ):
-            raise ValueError(
-                f"As positions, {name} must lie within 0 to {ids.size - 1:,}. Pass ids as text."
-            )
-        places = values.astype(np.int64) % ids.size
-    else:
-        places = find(values.tolist(), name)
+def _distinct(places: Array, ids: Array, name: str) -> Array:
     if not places.size:
         raise ValueError(f"{name} selects nothing")
     if (counts := np.bincount(places, minlength=ids.size)).max() > 1:

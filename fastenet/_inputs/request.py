@@ -23,7 +23,7 @@ from .encoding import Encoding
 from .labels import respellings
 from .matrix import Matrix, read_matrix, require_eager
 from .options import choice, flag, integer, number, refuse, with_defaults
-from .per_column import read_bounds, read_penalty
+from .per_column import Grouping, read_bounds, read_penalty
 from .response import read_offset, read_response, read_weights
 
 
@@ -70,6 +70,7 @@ class Request:
         """Whether there are fewer rows than columns. A row counts once, however it is weighted or
         repeated, so that whole weights and repeated rows give the same grid."""
         rows, p = np.flatnonzero(self.weights), int(np.isfinite(self.spec.column_factor).sum())
+        p = min(p, self.X.data.shape[1])  # copies do not count
         return rows.size < p or count_distinct_rows(self.X.data, self.spec.y, rows, p) < p
 
     def on_rows(self, counts: Array) -> "Request":
@@ -128,22 +129,30 @@ def _categories(X: Matrix) -> tuple[Category, ...]:
     return tuple(Category(X.codes[name], each) for name, each in indicators.items())
 
 
-def _per_column(X: Matrix, whole: Matrix, options: Mapping[str, Any]) -> tuple[Any, ...]:
-    """The groups and their names, penalty factors and bounds: of free covariates, and then of X."""
+def _per_column(
+    X: Matrix, whole: Matrix, options: Mapping[str, Any]
+) -> tuple[Grouping, Array, Array]:
+    """The grouping and the bounds of all columns: free covariates, then X, and last any copies."""
     p, count = X.data.shape[1], whole.data.shape[1] - X.data.shape[1]
     free = {"penalty_factor": 0.0, "lower_bounds": -np.inf, "upper_bounds": np.inf}
-    given = [options[name] for name in free]
-    if count:
-        given = [without_covariates(options[k], count, p, free[k], k) for k in free]
-    groups, factor, names = read_penalty(
-        X, options["groups"], given[0], bool(options["within_groups"])
+    factor, *given = (
+        without_covariates(options[k], count, p, free[k], k) if count else options[k] for k in free
     )
-    values: Any = factor, *read_bounds(X, *given[1:])
-    if count:
-        groups = None if groups is None else np.append(np.arange(count), count + groups)
-        values = [np.append(np.full(count, a), b) for a, b in zip(free.values(), values)]
-        names = [*whole.encoding.feature_names[:count], *names] if names and whole.encoding else []
-    return groups, tuple(names), *values
+    grouping = read_penalty(X, options["groups"], factor, bool(options["within_groups"]))
+    lower, upper = read_bounds(X, *given)
+    if not (count or grouping.copies.size):
+        return grouping, lower, upper
+    labels, factor, names, copies = grouping
+    if labels is not None and whole.encoding is not None:
+        labels = np.append(np.arange(count), count + labels)
+        names = [*whole.encoding.feature_names[:count], *names]
+    grouping = Grouping(labels, np.append(np.zeros(count), factor), names, count + copies)
+    ends = count, copies.size
+    return (
+        grouping,
+        np.pad(lower, ends, constant_values=-np.inf),
+        np.pad(upper, ends, constant_values=np.inf),
+    )
 
 
 def _concavity(penalty: str, options: Mapping[str, Any]) -> float:
@@ -179,7 +188,9 @@ def read_request(X: Any, y: Any, given: Mapping[str, Any]) -> Request:
     weights = weights * response.trials
     family.check(response.y, weights)
     within_groups = number(options["within_groups"], "within_groups", 0, 1, "[]")
-    groups, group_names, factor, lower, upper = _per_column(own, matrix, options)
+    (groups, factor, group_names, copies), lower, upper = _per_column(own, matrix, options)
+    p = matrix.data.shape[1]
+    original = np.append(np.arange(p), copies) if copies.size else None
     is_grouped = groups is not None or (family.joins_responses and response.n_predictors > 1)
     penalty = choice(options["penalty"], "penalty", ("l1", *CONCAVE))
     spec = Specification(
@@ -201,7 +212,10 @@ def read_request(X: Any, y: Any, given: Mapping[str, Any]) -> Request:
         refit=flag(options["refit"], "refit"),
         max_active=None if max_active is None else integer(max_active, "max_active", 0),
         solver=choice(options["solver"], "solver", ("auto", "cd")),
-        resolution=matrix.resolution,
+        original=original,
+        resolution=matrix.resolution
+        if original is None
+        else np.broadcast_to(matrix.resolution, p)[original],
         column_name=matrix.column_name,
         categories=_categories(matrix),
     )
@@ -233,7 +247,7 @@ def read_request(X: Any, y: Any, given: Mapping[str, Any]) -> Request:
         response.classes,
         runtime,
         options,
-        group_names,
+        tuple(group_names),
         response.in_days,
         unknown,
     )

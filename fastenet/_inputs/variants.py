@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from .._design.beyond_memory.bed import Calls
+from .._runtime.warnings import DataWarning, warn
 from .._typing import Array
 from .encoding import Encoding
 from .identifiers import some
@@ -75,6 +76,12 @@ def match_variants(X: Genotypes, fitted: Encoding, needed: Array, may_lack: bool
                     (X.counted_alleles[place], X.other_alleles[place]), alleles[:: 1 - 2 * flip]
                 )  # type: ignore[arg-type]
             ]
+        if (
+            len(own) == 1
+            and fitted.counted_alleles is not None
+            and alleles == (X.counted_alleles[own[0]], X.other_alleles[own[0]])
+        ):
+            matches = [(own[0], False)]  # even if neither allele is known
         if len(matches) == 1:
             places[j], is_flipped[j] = matches[0]
         else:
@@ -86,6 +93,11 @@ def match_variants(X: Genotypes, fitted: Encoding, needed: Array, may_lack: bool
             f"{needed.size:,} variants: {some(unmatched)}."
             + " Pass unmatched='mean' to give them their mean in the fit."
             * (fitted.means is not None)
+        )
+    if fitted.counted_alleles is None and needed.size:
+        warn(
+            "The fit knows no alleles, so each variant is taken to count the first of its .bim.",
+            DataWarning,
         )
     calls, file_of = X.calls, np.where(places < 0, -1, X.calls.file_of[places])
     return replace(

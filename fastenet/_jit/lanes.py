@@ -159,6 +159,27 @@ def any_nonzero(_: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def flat(_: Any, table: Any) -> Any:
+    """A contiguous table as one vector. `ravel` would need Numba's runtime."""
+    vector = types.Array(table.dtype, 1, "C")
+
+    def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        given = context.make_array(table)(context, builder, values[0])
+        result, size = context.make_array(vector)(context, builder), given.itemsize
+        context.populate_array(
+            result,
+            data=given.data,
+            shape=[given.nitems],
+            strides=[size],
+            itemsize=size,
+            meminfo=None,
+        )
+        return result._getvalue()
+
+    return vector(table), write
+
+
+@intrinsic
 def prefetch(_: Any, array: Any, offset: Any) -> Any:
     """A hint that never faults, so the flat offset may lie past the array's end."""
 

@@ -6,8 +6,9 @@ R is zero below its diagonal, and a row with a zero pivot, in a hole or past the
 
 import numpy as np
 
-from .._jit.compiler import helper, inlined, job, signed, unsigned
+from .._jit.compiler import helper, inlined, job, kernel, signed, unsigned
 from .._jit.lanes import WIDTH, load, splat, store, total
+from .._jit.lapack import dpotrf
 from .._jit.objects import Compiled, Floats, Floats2D, Ints, Replaceable, in_python, method
 from .._jit.team import SHARED, Team, in_parallel
 from .._typing import Array
@@ -18,6 +19,12 @@ from .memory import aligned_zeros, padded
 _LEAST_PIVOT = 1e-10
 APPEND_BLOCK = 24  # slots that one call of `append` takes
 HOLE = -1
+
+
+@kernel
+def factorize(matrix: Array) -> int:
+    """A whole factor in place, and LAPACK's status. SciPy's own wrapper would hold the GIL."""
+    return dpotrf((len(matrix), matrix, len(matrix)))
 
 
 @helper

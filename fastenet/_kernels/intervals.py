@@ -7,9 +7,10 @@ reach the ends of aligned blocks, in which partial sums serve all runs at that l
 
 import numpy as np
 
+from .._jit.lanes import flat
 from .._jit.objects import Compiled, Floats2D, Ints, method
 from .._typing import Array
-from .vectors import fill, flat
+from .vectors import fill
 
 
 class Intervals(Compiled):

@@ -1,15 +1,7 @@
 """Loops that compile far sooner than their NumPy forms."""
 
-import numba
-
-from .._jit.compiler import helper, inlined, signed, unsigned
+from .._jit.compiler import helper, signed, unsigned
 from .._typing import Array
-
-
-@inlined
-def flat(table: Array) -> Array:
-    """A contiguous table as one vector. `ravel` would need Numba's runtime."""
-    return numba.carray(table.ctypes, table.size)
 
 
 @helper

@@ -28,18 +28,26 @@ class FoldedConcave(ElasticNet):
         super().__init__(settings)
         squares = np.tile(self.to_penalized.clip(1e-140, 1e140) ** 2, settings.n_responses)
         self.bend = squares / (settings.concavity - self.knee_place)
+        self.divisor = 1.0
         self.knee = self.knee_place * inverse_or_zero(squares)
 
     @inlined_method
-    def slope(self, group: int, threshold: float, size: float) -> float:
+    def shape(self, group: int, threshold: float) -> tuple[float, float]:
+        """The knee and the bend."""
         g = unsigned(group)
-        return max(threshold - self.bend[g] * max(size - threshold * self.knee[g], 0.0), 0.0)
+        return threshold * self.divisor * self.knee[g], self.bend[g] / self.divisor
+
+    @inlined_method
+    def slope(self, group: int, threshold: float, size: float) -> float:
+        knee, bend = self.shape(group, threshold)
+        return max(threshold - bend * max(size - knee, 0.0), 0.0)
 
     @inlined_method
     def value(self, group: int, lam: float, coef: Array, first: int, size: int) -> float:
         terms, b = self.terms[unsigned(group)], abs(coef[first])
-        threshold, bend = lam * terms.l1, self.bend[group]
-        flat = min(b, threshold * self.knee[group])
+        threshold = lam * terms.l1
+        knee, bend = self.shape(group, threshold)
+        flat = min(b, knee)
         curved = min(b - flat, threshold / bend)
         return threshold * (flat + curved) + 0.5 * (lam * terms.l2 * b * b - bend * curved**2)
 
@@ -61,10 +69,10 @@ class FoldedConcave(ElasticNet):
         if violation <= floor and terms.lower <= old <= terms.upper:
             return violation
         sign, start = np.copysign(1.0, old if old else gradient), abs(old)
-        threshold, bend = lam * terms.l1, self.bend[unsigned(group)]
+        threshold = lam * terms.l1
         target = sign * (gradient + model.curvature_of(s) * old)
         curvature = max(model.curvature_of(s) + lam * terms.l2, 1e-300)
-        knee = threshold * self.knee[unsigned(group)]
+        knee, bend = self.shape(group, threshold)
         end = knee + threshold / bend
         # The derivative is linear in each of three pieces, so its signs at their ends decide.
         at_knee, at_end = curvature * knee + threshold - target, curvature * end - target
@@ -93,7 +101,7 @@ class FoldedConcave(ElasticNet):
         b, threshold = coef[first], lam * self.terms[unsigned(group)].l1
         slope = self.slope(group, threshold, abs(b))
         face.slope[first] -= np.copysign(threshold - slope, b)
-        face.curvature[first] -= self.bend[group] * (0.0 < slope < threshold)
+        face.curvature[first] -= self.shape(group, threshold)[1] * (0.0 < slope < threshold)
 
 
 class Mcp(FoldedConcave):

@@ -52,8 +52,7 @@ class Penalty(Compiled):
     #: Whether each group is one variable, on which the penalty is piecewise quadratic.
     is_separable: ClassVar[bool]
     takes_bounds: ClassVar[bool]
-    #: If not, it need not be proportional to lambda, and a solution is the local optimum that the
-    #: path leads to.
+    #: If not, a solution is the local optimum that the path leads to.
     is_convex: ClassVar[bool] = True
     #: Whether it has `lane_terms` and `update_lanes`, which only speed up crowded sparse paths.
     has_lanes: ClassVar[bool] = False
@@ -62,6 +61,9 @@ class Penalty(Compiled):
     weight: Floats
     #: What a violation is divided by where the threshold is zero. The solver sets it.
     gradient_scale: float
+    #: While the solver divides lambda by this, it means to divide the whole penalty. Only a penalty
+    #: that is not proportional to lambda need read it.
+    divisor: float
 
     # For Python alone. By column: what it is divided by (inf if it is not usable), and what turns
     # its coefficient into s_j b_j.

@@ -1,6 +1,7 @@
 """A path of fits, and the model at one lambda."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -55,6 +56,7 @@ class Path(Result, saved_as="Path"):
     hazard: Hazard | None
     diagnostics: Diagnostics | None  # None in a file of format 1
     refitted: "Path | None"
+    latent_coef: sparse.csr_array | None = None  # with overlapping groups; see `on_copies`
 
     @property
     def coef(self) -> Any:
@@ -79,11 +81,24 @@ class Path(Result, saved_as="Path"):
         """With any `theta` or `delta` that the fit estimated."""
         return self.setup.family
 
+    def on_copies(self) -> "Path":
+        """With overlapping groups, the fit on X followed by `setup.copies` of its columns."""
+        if self.latent_coef is None:
+            return self
+        return replace(
+            self,
+            setup=self.setup.on_copies(),
+            flat_coef=self.latent_coef,
+            latent_coef=None,
+            refitted=None,
+        )
+
     def _group_sizes(self) -> sparse.csr_array:
         """(L, groups): the norm of each group's standardized coefficients."""
-        groups, sizes = self.setup.groups, self._sizes
+        path = self.on_copies()
+        groups, sizes = path.setup.groups, path._sizes
         assert groups is not None
-        values = np.hypot(sizes.data * self.setup.scale[sizes.indices], 1e-150) ** 2
+        values = np.hypot(sizes.data * path.setup.scale[sizes.indices], 1e-150) ** 2
         squares = sparse.csr_array(
             (values, groups[sizes.indices], sizes.indptr.copy()), (len(self), groups.max() + 1)
         )
@@ -139,6 +154,7 @@ class Path(Result, saved_as="Path"):
         )
         return replace(
             self,
+            latent_coef=None if self.latent_coef is None else self.latent_coef[rows],
             hazard=hazard and hazard.at(rows),
             diagnostics=self.diagnostics and self.diagnostics.at(rows),
             refitted=None if refitted is None else refitted._take(rows),
@@ -212,7 +228,7 @@ class Path(Result, saved_as="Path"):
         ratio = refit.deviance_ratio + gamma**2 * (self.deviance_ratio - refit.deviance_ratio)
         bounds = self.setup.lower_bounds, self.setup.upper_bounds
         is_known = self.setup.family.is_quadratic and not np.isfinite(bounds).any()
-        linear = "flat_coef", "flat_intercept", "link_center", "unseen_effect"
+        linear = "flat_coef", "flat_intercept", "link_center", "unseen_effect", "latent_coef"
         return replace(
             self,
             setup=replace(self.setup, gamma=gamma),
@@ -223,6 +239,7 @@ class Path(Result, saved_as="Path"):
             **{
                 name: gamma * getattr(self, name) + (1 - gamma) * getattr(refit, name)
                 for name in linear
+                if getattr(self, name) is not None
             },
         )
 
@@ -404,6 +421,18 @@ class Model(Result, saved_as="Model"):
         assert self.setup.classes is not None
         return {f"{title} {name}": row for name, row in zip(self.setup.classes, values)}
 
+    def _group_labels(self, columns: Array) -> list[str]:
+        """For each column, the groups through which it is active."""
+        setup, latent = self.setup, Model(self.path.on_copies())
+        original = np.append(
+            np.arange(setup.scale.size), () if setup.copies is None else setup.copies
+        )
+        labels, groups = defaultdict(list), latent.setup.groups
+        assert groups is not None
+        for j, name in zip(original[latent.active], setup.names_of_groups(groups[latent.active])):
+            labels[j].append(name)
+        return [", ".join(labels[j]) for j in columns]
+
     def table(self) -> Table:
         """The intercept and the active coefficients, group by group if there are groups."""
         active, groups = self.active, self.setup.groups
@@ -421,8 +450,8 @@ class Model(Result, saved_as="Model"):
         if self.refitted is not None:
             columns |= self.refitted._columns("refit", active)
         if groups is not None:
-            columns["group"] = ["", *self.setup.names_of_groups(groups[active])]
-        first = int(self.setup.family.ignores_shift)
+            columns["group"] = ["", *self._group_labels(active)]
+        first = int(self.setup.family.ignores_shift or self.setup.shrink is not None)
         return Table(title, {name: each[first:] for name, each in columns.items()})
 
 

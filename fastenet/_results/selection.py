@@ -198,6 +198,11 @@ class LeaveOneOut(Selection, saved_as="LeaveOneOut"):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
+class SummaryValidation(Selection, saved_as="SummaryValidation"):
+    """`mean` is each prediction's correlation with the response, from summary statistics."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class InformationCriteria(Result, saved_as="InformationCriteria"):
     """AIC, BIC and extended BIC along `path`. They are inf where the fit nears saturation."""
 

@@ -1,6 +1,6 @@
 """What a result remembers of its call, and how it reads new rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -42,6 +42,10 @@ class Setup(Value, saved_as="Setup"):
     concavity: float = np.inf
     within_groups: float = 0.0
     group_names: tuple[str, ...] = ()  # none in a file of format 1
+    # With overlapping groups: the columns that are in further groups, and those groups.
+    copies: Array | None = None
+    copy_groups: Array | None = None
+    shrink: float | None = None  # set by `fit_covariance` alone
 
     @property
     def feature_names(self) -> tuple[str, ...] | None:
@@ -50,6 +54,17 @@ class Setup(Value, saved_as="Setup"):
     def names(self, columns: Any, /) -> list[str]:
         known = self.feature_names
         return [f"x{j}" if known is None else known[j] for j in columns]
+
+    def on_copies(self) -> "Setup":
+        """As if each copy of a shared column were a column of X, and none had a name."""
+        if self.copies is None or self.groups is None or self.copy_groups is None:
+            return self
+        names, groups = (
+            ("scale", "lower_bounds", "upper_bounds"),
+            np.append(self.groups, self.copy_groups),
+        )
+        longer = {k: np.append(getattr(self, k), getattr(self, k)[self.copies]) for k in names}
+        return replace(self, encoding=None, groups=groups, copies=None, copy_groups=None, **longer)  # type: ignore[arg-type]
 
     def names_of_groups(self, groups: Any, /) -> list[str]:
         return [self.group_names[g] if self.group_names else f"group {g}" for g in groups]
@@ -63,6 +78,7 @@ class Setup(Value, saved_as="Setup"):
             ridge = f", l1_ratio {self.l1_ratio:g}" * (self.l1_ratio < 1)
             mixing = f"{self.penalty.upper()} (concavity {self.concavity:g}{ridge})"
         grouping = "sparse-group " if self.within_groups else "group " * (self.groups is not None)
+        grouping = "overlapping " * (self.copies is not None) + grouping
         return f"{form}{self.family.title} {grouping}{mixing}"
 
     @property

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from .._design.registry import open_design
+from .._design.repeated import RepeatedDesign
 from .._runtime.runtime import Runtime
 from .._typing import Array
 from .out_of_core.batches import Batches
@@ -32,8 +33,10 @@ class Job(NamedTuple):
 
 
 class Engine:
-    def __init__(self, X: Any, centred: bool, runtime: Runtime) -> None:
-        self.runtime, self.design = runtime, open_design(X, centred, runtime)
+    def __init__(self, X: Any, spec: Specification, runtime: Runtime) -> None:
+        self.runtime, self.design = runtime, open_design(X, spec.is_centred, runtime)
+        if spec.original is not None:
+            self.design = RepeatedDesign(self.design, spec.original)
 
     def samples(self, weights: Array, spec: Specification, grid: Grid) -> list[Sample]:
         """One pass over X for all the rows of `weights`."""

@@ -175,7 +175,9 @@ def is_wide_ridge(problem: Problem) -> bool:
 def has_least_squares_form(problem: Problem, columns: int) -> bool:
     """Whether a fit of so many columns without penalty can come from one factorization."""
     spec, size = problem.spec, min(columns, problem.n)
-    is_plain = spec.family.is_quadratic and not problem.penalty.is_bounded
+    is_plain = (
+        problem.has_fixed_hessian and problem.design.has_rows and not problem.penalty.is_bounded
+    )
     return is_plain and spec.takes_newton_steps and 0 < size <= LARGEST_FACTORIZATION
 
 

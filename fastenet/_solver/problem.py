@@ -46,6 +46,9 @@ class Specification:
     resolution: Array | float = 0.0  # a deviation up to this share of the mean is rounding error
     categories: tuple[Category, ...] = ()
     column_name: Callable[[int], str] = str  # for messages
+    #: With overlapping groups, further copies of shared columns follow X's own, and all arrays
+    #: here cover them. This has the column of X for each.
+    original: Array | None = None
     within_groups: float = 0.0
     concavity: float = np.inf
     solver: str = "auto"
@@ -235,12 +238,22 @@ class Problem:
     def columns_of(self, variables: Array) -> Array:
         return variables if self.n_responses == 1 else variables % self.p
 
+    def originals_of(self, variables: Array) -> Array:
+        """Their columns of X itself, for which copies may stand."""
+        columns, original = self.columns_of(variables), self.spec.original
+        return columns if original is None else original[columns]
+
+    @cached_property
+    def width(self) -> int:
+        """The columns of X itself."""
+        return self.p if self.spec.original is None else int(self.spec.original.max()) + 1
+
     def by_variable(self, by_column: Array) -> Array:
         return by_column if self.n_responses == 1 else np.tile(by_column, self.n_responses)
 
     def name_columns(self, variables: Array) -> str:
         """For a message: the first few columns of these variables."""
-        columns = list(dict.fromkeys(self.columns_of(variables).tolist()))
+        columns = list(dict.fromkeys(self.originals_of(variables).tolist()))
         more = f" and {len(columns) - 8:,} more" if len(columns) > 8 else ""
         return ", ".join(map(self.spec.column_name, columns[:8])) + more
 
@@ -253,6 +266,6 @@ class Problem:
 
     def count_active(self, point: Point) -> int:
         """The number of columns with a nonzero coefficient in any response."""
-        if self.n_responses == 1:
+        if self.n_responses == 1 and self.spec.original is None:
             return int(np.count_nonzero(point.coef))
-        return np.unique(point.variables[point.coef != 0] % self.p).size
+        return np.unique(self.originals_of(point.variables[point.coef != 0])).size

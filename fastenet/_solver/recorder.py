@@ -36,6 +36,7 @@ class Recorder(Compiled):
     active_groups: int
     in_working_set: Specialized[ColumnCount]
     in_active_groups: Specialized[ColumnCount]
+    original: Ints  # each column's in X itself
     last_active_at: Ints  # by column, the count when it was last active
 
     def __init__(self, problem: Problem, most_points: int) -> None:
@@ -46,6 +47,7 @@ class Recorder(Compiled):
         self.variables, self.coef = np.empty(room, np.int64), np.empty(room)
         self.intercepts = np.empty((most_points, problem.n_responses))
         self.in_working_set, self.in_active_groups = ColumnCount(problem), ColumnCount(problem)
+        self.original = problem.originals_of(np.arange(problem.p))
         self.last_active_at = np.zeros(problem.p, np.int64)
 
     def points(self) -> Points:
@@ -82,8 +84,9 @@ class Recorder(Compiled):
                     variables[end], coef[end] = work.variables[s], work.coef[s]
                     end += 1
                     alignment += work.coef[s] * work.gradient[s]
-                    columns += self.last_active_at[work.columns[s]] != self.count
-                    self.last_active_at[work.columns[s]] = self.count
+                    column = self.original[work.columns[s]]
+                    columns += self.last_active_at[column] != self.count
+                    self.last_active_at[column] = self.count
             self.in_working_set.add(work.groups[position])
             groups += end > before and self.in_active_groups.add(work.groups[position])
         self.starts[self.count], self.active_columns, self.active_groups = end, columns, groups

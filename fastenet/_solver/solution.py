@@ -22,6 +22,7 @@ class Solution(NamedTuple):
     unique: Array
     scale: Array  # s_j for each column that is ever active, and otherwise 0
     is_used: Array
+    latent: sparse.csr_array  # `coef` before the copies of shared columns are added up
 
 
 def _with_resting_columns(problem: Problem, points: Points) -> Points:
@@ -80,11 +81,16 @@ def to_solution(trace: Trace, points: Points) -> Solution:
     saturated = problem.saturated
     room, explained = trace.null.loss - saturated, trace.null.loss - summary["loss"]
     ratio = explained / room if room > 1e-13 * abs(saturated) else np.zeros(count)
-    is_used = np.zeros((problem.n_responses, problem.p), bool)
+    latent, width = coef, problem.width
+    if width < problem.p:
+        places = coef.indices // problem.p * width + problem.originals_of(coef.indices)
+        arrays = coef.data.copy(), places, coef.indptr.copy()
+        coef = sparse.csr_array(arrays, (count, problem.n_responses * width))
+        coef.sum_duplicates()
+    is_used = np.zeros((problem.n_responses, width), bool)
     is_used.ravel()[coef.indices] = True
-    scale = np.where(
-        is_used.any(axis=0), problem.deviation if problem.spec.standardize else 1.0, 0.0
-    )
+    deviation = problem.deviation[:width] if problem.spec.standardize else 1.0
+    scale = np.where(is_used.any(axis=0), deviation, 0.0)
     return Solution(
         points.lambdas,
         coef,
@@ -94,6 +100,7 @@ def to_solution(trace: Trace, points: Points) -> Solution:
         summary["unique"].copy(),
         scale,
         np.asarray(is_used.any(axis=0)),
+        latent,
     )
 
 
@@ -115,14 +122,14 @@ def with_sorted_indices(coef: sparse.csr_array) -> sparse.csr_array:
 
 def _by_response(problem: Problem, solution: Solution) -> sparse.csr_array:
     """The coefficients as (L * K, p)."""
-    return solution.coef.reshape((solution.intercept.size, problem.p)).tocsr()
+    return solution.coef.reshape((solution.intercept.size, problem.width)).tocsr()
 
 
 def link_center(problem: Problem, solution: Solution) -> Array:
     """What the predictor is measured from: its training mean if there is no intercept to fix it."""
     if not problem.spec.family.ignores_shift:
         return np.zeros(solution.lambdas.size)
-    return solution.coef @ problem.mean + problem.offset[0] @ problem.weights
+    return solution.coef @ problem.mean[: problem.width] + problem.offset[0] @ problem.weights
 
 
 def unseen_effects(problem: Problem, solution: Solution, selected: Solution | None) -> Array:
@@ -130,7 +137,7 @@ def unseen_effects(problem: Problem, solution: Solution, selected: Solution | No
     if not problem.spec.categories:
         return np.zeros((*solution.intercept.shape, 0))
     has_no_penalty = (solution.lambdas == 0).repeat(problem.n_responses)
-    is_unpenalized = has_no_penalty[:, None] | problem.has_reference
+    is_unpenalized = has_no_penalty[:, None] | problem.has_reference[: problem.width]
     if selected is not None:
         is_unpenalized[_by_response(problem, selected).nonzero()] = True
     effects = problem.levels.unseen_effects(_by_response(problem, solution), is_unpenalized)

@@ -5,6 +5,7 @@ import numpy as np
 from .._typing import Array
 from .objective import Objective
 
+_RESTARTS = 3
 _SETTINGS = {"maxiter": 20_000, "maxfun": 40_000, "ftol": 1e-16, "gtol": 1e-11, "maxcor": 20}
 
 
@@ -38,7 +39,7 @@ def minimize_on(
     low = (
         np.where(is_split, lower.clip(0), -np.inf),
         (-upper).clip(0),
-        np.where(whole > 0, 0.0 if kinks.any() else -np.inf, 1.0),
+        np.where(whole > 0, 1e-3 if kinks.any() else -np.inf, 1.0),
     )
     high = (
         upper.clip(0),
@@ -78,14 +79,16 @@ def solve(problem: Objective, hint: Array, intercept: Array, size: float) -> tup
     """`hint` only says which columns to try first: any other that violates its condition joins."""
     is_free = (problem.threshold[problem.unit] == 0) | (problem.lower > 0) | (problem.upper < 0)
     is_chosen = problem.norms((hint | is_free) * 1.0) > 0
-    coef = np.zeros(hint.shape)
+    coef, restarts = np.zeros(hint.shape), _RESTARTS
     while True:
         coef, intercept = minimize_on(
             problem, is_chosen[problem.unit] & problem.is_open, coef, intercept, size
         )
-        violations = (
-            problem.violations(coef, problem.evaluate(coef, intercept)[1], 1.0) * ~is_chosen
-        )
+        violations = problem.violations(coef, problem.evaluate(coef, intercept)[1], 1.0)
+        if restarts and problem.is_grouped and (violations[is_chosen] > 1e-3).any():
+            restarts -= 1  # a group may be caught at the saddle of c * w
+            continue
+        violations *= ~is_chosen
         count = min(np.count_nonzero(violations > 1e-5), max(50, is_chosen.sum()))
         if not count:
             return coef, intercept

@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from .._design.registry import plain
+from .._inputs.covariance import Summary, read_summary
 from .._inputs.labels import UNKNOWN
 from .._inputs.options import DEFAULTS
 from .._inputs.response import in_order_of, read_offset, read_response, read_weights
@@ -16,7 +18,7 @@ from .._results.value import Result
 from .._runtime.runtime import Runtime
 from .._typing import Array
 from . import reference
-from .losses import make_loss
+from .losses import Loss, make_loss
 from .objective import Columns, Objective
 
 
@@ -53,7 +55,9 @@ def validate(
 ) -> Validation:
     """Solve the model's problem again with scipy.optimize, and check it in plain NumPy.
 
-    Pass the data of the fit. A refit is checked as the unpenalized fit on its active columns.
+    Pass the data of the fit, which for `fit_covariance` are C and c. A refit is checked as the
+    unpenalized fit on its active columns.
+
     MCP and SCAD are checked as the weighted lasso that touches them at the model's coefficients,
     which a model solves just if it is stationary.
     """
@@ -66,6 +70,10 @@ def validate(
         raise ValueError(
             "A relaxed model minimizes nothing; validate the fit and its refit instead"
         )
+    if setup.shrink is not None:
+        if any(each is not None for each in (covariates, sample_weight, offset, strata)):
+            raise ValueError("For a model from fit_covariance, validate takes only C and c")
+        return _judge_on_summary(model, read_summary(X, y, setup.shrink))
     if setup.has_offset and offset is None:
         raise ValueError("This model was fitted with an offset, so validate needs offset too")
     if family.is_survival and setup.classes is not None and strata is None:
@@ -89,18 +97,48 @@ def validate(
             )
         offsets = read_offset(matrix, offset, response.n_predictors, setup.classes)
         offsets = np.zeros((response.n_predictors, weights.size)) if offsets is None else offsets
-        columns = Columns(
-            plain(matrix.data),
-            weights / weights.sum(),
-            setup.fit_intercept or family.ignores_shift,
-            matrix.resolution,
-        )
-        return _judge(model, columns, response.y[:, columns.rows], offsets[:, columns.rows])
+        data, resolution = plain(matrix.data), matrix.resolution
+        if setup.copies is not None:
+            original = np.append(np.arange(shape[1]), setup.copies)
+            data = data[:, original] if sparse.issparse(data) else _Copies(data, original)
+            resolution = np.broadcast_to(resolution, shape[1])[original]
+        is_centred = setup.fit_intercept or family.ignores_shift
+        columns = Columns(data, weights / weights.sum(), is_centred, resolution)
+        y, offsets = response.y[:, columns.rows], offsets[:, columns.rows]
+        loss = make_loss(family, y, columns.weights)
+        return _judge(Model(model.path.on_copies()), columns, loss, y, offsets)
 
 
-def _judge(model: Model, columns: Columns, y: Array, offset: Array) -> Validation:
+class _Copies:
+    """X[:, original], read only where it is asked for."""
+
+    def __init__(self, X: Any, original: Array) -> None:
+        self.X, self.original, self.shape = X, original, (X.shape[0], original.size)
+
+    def __getitem__(self, key: tuple[slice, Any]) -> Array:
+        columns, places = np.unique(self.original[key[1]], return_inverse=True)
+        return np.asarray(self.X[:, columns])[:, places]
+
+
+def _judge_on_summary(model: Model, summary: Summary) -> Validation:
+    """As a loss of the coefficients themselves, which is a fit on an identity matrix."""
+    c, parts = summary.c, [summary.checked_part(k) for k in range(len(summary.columns))]
+    if c.size != model.coef.size:
+        raise ValueError(f"C has {c.size} columns, but the model has {model.coef.size}")
+
+    def loss(coef: Array) -> tuple[float, Array]:
+        product = np.empty(c.size)
+        for C, columns in zip(parts, summary.columns):
+            product[columns] = C @ coef[0, columns]
+        return float(coef[0] @ (product / 2 - c)), (product - c)[None]
+
+    columns = Columns(sparse.eye_array(c.size, format="csc"), np.ones(c.size), False, 0.0)
+    return _judge(model, columns, loss, c[None], np.zeros((1, c.size)))
+
+
+def _judge(model: Model, columns: Columns, loss: Loss, y: Array, offset: Array) -> Validation:
     setup, given = model.setup, np.atleast_2d(model.coef)
-    problem = Objective(model, columns, make_loss(setup.family, y, columns.weights), offset)
+    problem = Objective(model, columns, loss, offset)
     nothing, null = np.zeros(given.shape), np.zeros(len(given))
     if problem.has_intercept:
         null = (setup.family.link(y @ columns.weights) - offset @ columns.weights) * np.ones(

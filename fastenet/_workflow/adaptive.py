@@ -48,6 +48,7 @@ def _adapted(
     path, (curve,), *_, hit_max_active = search.run(jobs, grid)
     if hit_max_active is not None and train.all() and curve.index("min") == len(path) - 1:
         warn_of_max_active(path, hit_max_active, "The pilot's")
+    path = path.on_copies()
     squares = (np.atleast_2d(path[curve.index("min")].coef) ** 2).sum(axis=0) * path.setup.scale**2
     sizes = np.sqrt(squares if spec.groups is None else np.bincount(spec.groups, squares)) ** power
     factor = np.divide(spec.penalty_factor, sizes, np.full(sizes.size, np.inf), where=sizes > 0)

@@ -54,7 +54,7 @@ def information_criteria(
         )
     is_penalized, group_of = spec.is_penalized, spec.group_of
     p = is_penalized.sum()
-    active = np.array([is_penalized[np.unique(group_of[m.active])].sum() for m in path])
+    active = np.array([is_penalized[np.unique(group_of[m.active])].sum() for m in path.on_copies()])
     active = np.minimum(active, p / 2)  # past the middle, the count of models would fall again
     models = (
         scipy.special.gammaln(p + 1)

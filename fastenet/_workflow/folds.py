@@ -170,6 +170,11 @@ def _checked(request: Request, fold: int, train: Any, test: Any) -> tuple[Array,
     train, test = (
         request.X.aligned(each, "folds") if _is_mask(each) else each for each in (train, test)
     )
+    if (samples := request.X.samples) is not None:
+        train, test = (
+            np.asarray(each) if _is_mask(each) else samples.places(each, "folds")
+            for each in (train, test)
+        )
     try:
         counts, test = np.bincount(rows[train], minlength=rows.size), rows[test]
     except IndexError as error:

@@ -28,6 +28,8 @@ class Patience:
         self.patience, self.losses, self.weights = patience, losses, weights
         self.length, self.seen = patience + 1, 0
         self.best: tuple[float, ...] = (np.inf,)
+        self.first: tuple[float, ...] = ()
+        self.is_at_start = True
         self.latest: dict[int, Array] = {}
 
     def observe(self, job: int, trace: Trace) -> None:
@@ -46,5 +48,8 @@ class Patience:
             # Twelve digits, so that the rounding of a mean over folds breaks no tie.
             loss = min((float(f"{first:.12g}"), *rest) for first, *rest in at_lambda.tolist())
             self.seen += 1
-            if loss < self.best:
+            self.first = self.first or loss
+            self.is_at_start &= np.allclose(loss, self.first, rtol=1e-7, atol=0.0)
+            # A given grid may begin above the lambda at which the first column enters.
+            if loss < self.best or self.is_at_start:
                 self.best, self.length = loss, self.seen + self.patience

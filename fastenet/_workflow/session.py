@@ -30,7 +30,7 @@ from .faults import Faults
 class Session:
     def __init__(self, request: Request, faults: Faults | None = None) -> None:
         self.request = request
-        self.engine = Engine(request.X.data, request.spec.is_centred, request.runtime)
+        self.engine = Engine(request.X.data, request.spec, request.runtime)
         self.faults = faults or Faults()
 
     def within(self, request: Request) -> "Session":
@@ -53,33 +53,40 @@ class Session:
 
     def note(self, trace: Trace) -> None:
         """Remember what `opened` will warn of."""
-        if not trace.points:
-            raise ValueError(
-                f"More than max_active={self.request.spec.max_active} columns are active at the "
-                "first lambda. Raise max_active, or use a larger lambda."
-            )
+        self.require_points(len(trace.points))
         self.faults.note(trace)
 
+    def require_points(self, count: int) -> None:
+        if not count:
+            raise ValueError(
+                f"More than max_active={self.request.spec.max_active} columns are active at the "
+                "first lambda, with any that have no penalty. Raise max_active, or use a "
+                "larger lambda."
+            )
+
     def setup(self, spec: Specification, scale: Array, is_used: Array, gamma: float = 1.0) -> Setup:
+        p, groups, request = scale.size, spec.groups, self.request
         return Setup(
-            spec.family,
-            self.request.encoding(is_used),
-            self.request.classes,
-            spec.offset is not None,
-            spec.l1_ratio,
-            spec.standardize,
-            spec.fit_intercept,
-            spec.penalty_factor,
-            spec.groups,
-            spec.lower,
-            spec.upper,
-            spec.tol,
-            scale,
-            gamma,
-            self.request.options["penalty"],
-            spec.concavity,
-            spec.within_groups,
-            self.request.group_names,
+            family=spec.family,
+            encoding=request.encoding(is_used),
+            classes=request.classes,
+            has_offset=spec.offset is not None,
+            l1_ratio=spec.l1_ratio,
+            standardize=spec.standardize,
+            fit_intercept=spec.fit_intercept,
+            penalty_factor=spec.penalty_factor,
+            groups=None if groups is None else groups[:p],
+            lower_bounds=spec.lower[:p],
+            upper_bounds=spec.upper[:p],
+            tol=spec.tol,
+            scale=scale,
+            gamma=gamma,
+            penalty=request.options["penalty"],
+            concavity=spec.concavity,
+            within_groups=spec.within_groups,
+            group_names=request.group_names,
+            copies=None if spec.original is None else spec.original[p:],
+            copy_groups=None if spec.original is None else spec.group_of[p:],
         )
 
     def path(self, trace: Trace, spec: Specification) -> Path:
@@ -120,6 +127,7 @@ class Session:
             else Hazard(hazard[0], hazard[1], hazard[2], self.request.in_days),
             diagnostics=Diagnostics(lambdas=solution.lambdas, route=trace.route, **counts),
             refitted=refit,
+            latent_coef=None if spec.original is None else with_sorted_indices(solution.latent),
         )
 
     def trace(self, grid: Grid, warm_start: Array | None = None) -> Trace:

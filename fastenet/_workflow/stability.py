@@ -25,9 +25,15 @@ _GRID = Grid(None, 96, 1e-7)  # each path ends long before, once q columns are i
 def _first_to_enter(trace: Trace, groups: Array, is_penalized: Array, q: int) -> Array:
     """Up to q groups. Of those that enter at the same lambda, the largest come first."""
     solution = to_solution(trace, trace.points)
-    coef = solution.coef.tocoo()
+    coef = solution.latent.tocoo()
     columns = coef.col % groups.size
-    order = groups[columns[np.lexsort((-np.abs(coef.data) * solution.scale[columns], coef.row))]]
+    order = groups[
+        columns[
+            np.lexsort(
+                (-np.abs(coef.data) * solution.scale[trace.problem.originals_of(columns)], coef.row)
+            )
+        ]
+    ]
     order = order[np.sort(np.unique(order, return_index=True)[1])]
     return order[is_penalized[order]][:q]
 
@@ -85,6 +91,9 @@ def stability_selection(
             ):
                 counts[chosen] += 1
         frequency = np.where(spec.penalty_factor == 0, 1.0, counts / len(halves.train))[groups]
+        p_columns = request.X.data.shape[1]
+        if spec.original is not None:  # a column counts as often as the steadiest of its groups
+            np.maximum.at(frequency, spec.original, frequency.copy())
         bound = q * q / ((2 * threshold - 1) * p)
-        setup = session.setup(spec, np.zeros(groups.size), np.zeros(groups.size, bool))
-        return StabilitySelection(setup, frequency, threshold, q, bound, n_subsamples)
+        setup = session.setup(spec, np.zeros(p_columns), np.zeros(p_columns, bool))
+        return StabilitySelection(setup, frequency[:p_columns], threshold, q, bound, n_subsamples)

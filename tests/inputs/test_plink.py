@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from plink_files import draw_calls, write
+from scipy import sparse
 
 import fastenet as fe
 
@@ -98,6 +99,31 @@ def test_numeric_and_repeated_sample_ids(study, y, model, tmp_path):
         fe.fit(X, pd.Series(y), 0.25)
 
 
+def test_integer_ids_are_never_taken_for_positions_or_the_reverse(study, y, tmp_path):
+    ids = pd.Index(np.r_[1:6, 7 : N + 2], name="IID")
+    X, trait = write(tmp_path / "numbers", study.calls, iid=ids.astype(str)).X, pd.Series(y, ids)
+    assert X.select(samples=(trait > 0)[::-1]).samples.tolist() == ids[y > 0].astype(str).tolist()
+    cv = fe.cross_validate(X, trait, [(ids[:40], X.samples[40:50])], lambdas=[9.0])
+    assert np.flatnonzero(cv.fold_ids == 0).tolist() == list(range(40, 50))
+    with pytest.raises(ValueError, match="files lack: '6'"):
+        X.select(samples=pd.Index([2, 6], name="IID"))
+    filtered = pd.Series(y).drop([0, 6])
+    for call in (
+        lambda: X.select(samples=filtered.index),
+        lambda: fe.fit(X.select(slice(50)), filtered, 1),
+    ):
+        with pytest.raises(ValueError, match="sample ids or row numbers"):
+            call()
+    with pytest.raises(ValueError, match=r"missing value.*sample '9'"):
+        fe.fit(X, trait.where(ids != 9)[::-1], 0.2)
+
+
+def test_a_variant_without_known_alleles_matches_itself(study, y, tmp_path):
+    unknown = {"allele_1": ["0"] + ["A"] * (P - 1), "allele_2": ["0"] + ["G"] * (P - 1)}
+    X = write(tmp_path / "unknown", study.calls, **unknown).X
+    assert fe.validate(fe.fit(X, y, 0.25), X, y).ok
+
+
 def test_predict_finds_variants_and_flips_alleles(study, model, tmp_path):
     order, flips = np.arange(P)[::-1], np.arange(P) % 3 == 0
     properties = {"allele_1": np.where(flips, "G", "A"), "allele_2": np.where(flips, "A", "G")}
@@ -180,5 +206,12 @@ def test_bed_readers_code_for_missing_is_refused(study, y, order, tmp_path):
     ):
         with pytest.raises(ValueError, match=r"-127 at column 399, row 17.*read_plink"):
             call()
+    for arguments in (
+        {"X": pd.DataFrame(X).assign(age=y)},
+        {"X": sparse.csr_array(X)},
+        {"X": X[:, :9], "covariates": X[:, -2:]},
+    ):
+        with pytest.raises(ValueError, match="-127"):
+            fe.fit(y=y, lam=0.25, **arguments)
     X[:, :300] = np.random.default_rng(0).integers(-128, 128, (N, 300))  # no longer dosages
     assert fe.fit(X, y, 0.25).kkt_violation < 1e-4

@@ -49,6 +49,15 @@ def test_with_refits_several_mixings_and_max_active():
     assert len(fe.adaptive_lasso(X, y, 3, patience=2).path) < 100
 
 
+def test_lambdas_above_the_first_entry_do_not_count():
+    X, y = problem(70, 100)
+    options = {"lambdas": np.geomspace(100, 0.01, 80)}
+    assert (
+        fe.cross_validate(X, y, patience=6, **options).lambda_min
+        == fe.cross_validate(X, y, **options).lambda_min
+    )
+
+
 def test_refusals():
     X, y = problem()
     for options in {"patience": 0}, {"patience": 3, "lambdas": "knots"}:

@@ -146,12 +146,19 @@ def _check_consistency(record: str, fields: dict[str, Any], sizes: Sizes) -> Non
         encoding, groups = fields["encoding"], fields["groups"]
         width = sizes["p"] if encoding is None else encoding.widths.sum()
         _require(width == sizes["p"], "names that disagree with the columns")
+        if fields.get("copies") is not None:
+            _require(
+                0 <= fields["copies"].min() <= fields["copies"].max() < sizes["p"], "stray copies"
+            )
+            groups = np.append(groups, fields["copy_groups"])
         count = sizes["p"] if groups is None else groups.max() + 1
         _require(count == sizes["groups"], "penalty factors that disagree with the columns")
         _require(len(fields.get("group_names", ())) in (0, count), "misshapen group names")
         sizes["C"] = 0 if encoding is None else len(encoding.levels)
     elif record == "Path":
         _require(sizes["L"] and sizes["K * p"] == sizes["K"] * sizes["p"], "misshapen coefficients")
+        latent = sizes["K"] * (sizes["p"] + sizes["copies"]) if "copies" in sizes else None
+        _require(sizes.get("K * (p + copies)") == latent, "misshapen latent coefficients")
         family, classes = fields["setup"].family, fields["setup"].classes
         if family.is_multiple or family.is_classifier:
             _require(len(classes) == (sizes["K"] if family.is_multiple else 2), "missing classes")

@@ -77,6 +77,9 @@ RECORDS: dict[str, dict[str, Field]] = {
         "concavity": _NUMBER,
         "within_groups": _NUMBER,
         "group_names": Field("texts", is_compared=False),
+        "copies": Field("array", "i", ("copies",), optional=True),
+        "copy_groups": Field("array", "i", ("copies",), optional=True),
+        "shrink": Field("number", optional=True),
     },
     "Hazard": {
         "strata": Field("array", "i", ("E",)),
@@ -105,6 +108,7 @@ RECORDS: dict[str, dict[str, Field]] = {
         "hazard": _record("Hazard", optional=True),
         "diagnostics": Field("record", record="Diagnostics", optional=True, is_compared=False),
         "refitted": _record("Path", optional=True),
+        "latent_coef": Field("csr", shape=("L", "K * (p + copies)"), optional=True),
     },
     "Model": {"path": _record("Path")},
     "Curve": {
@@ -117,6 +121,7 @@ RECORDS: dict[str, dict[str, Field]] = {
         "tie_break": _record("Curve", optional=True),
     },
     "LeaveOneOut": _SELECTION,
+    "SummaryValidation": _SELECTION,
     "CrossValidation": {
         **_SELECTION,
         "curves": Field("record", record="Curve", many="list"),  # each has its own L

@@ -36,7 +36,10 @@ class ProximalNewton(WorkingSetSolver):
     """
 
     fits_intercept: bool
-    scales_with_lambda: bool  # whether the penalty does
+    # Under a penalty that is not convex, no share of a step need lead downhill. So a step that
+    # fails multiplies the next Hessian, which shortens the step and turns it.
+    is_convex: bool
+    damping: float
     intercepts: InterceptSystem
     factored_curvature: float  # the `total_curvature` that `intercepts` was factorized at
     is_settled: bool  # whether the intercept is there to rounding error, or only nearly
@@ -64,7 +67,7 @@ class ProximalNewton(WorkingSetSolver):
     def __init__(
         self, problem: Problem, penalty: Penalty, equip: Callable[[WorkingSetSolver], Descent]
     ) -> None:
-        count, self.scales_with_lambda = problem.n_responses, penalty.is_convex
+        count, self.is_convex, self.damping = problem.n_responses, penalty.is_convex, 1.0
         self.fits_intercept, self.intercepts = problem.has_intercept, InterceptSystem(count)
         self.start, self.guess, self.gradient_guess = np.empty((3, problem.p * count))
         self.intercept_step, self.intercept_guess, self.earlier_intercept, self.intercept_rate = (
@@ -168,7 +171,7 @@ class ProximalNewton(WorkingSetSolver):
         has the effect of multiplying the Hessian by it.
         """
         flattening = min(max(self.total_curvature() / self.held_curvature, 0.25), 4.0)
-        flattening = flattening if self.scales_with_lambda else 1.0
+        flattening *= self.damping
         for s in range(self.work.size):
             self.work.gradient[s] /= flattening
         self.model.begin()
@@ -229,7 +232,9 @@ class ProximalNewton(WorkingSetSolver):
                 coef[s] += step[s]
                 step[s] = coef[s] - guess[s]
             model.displace(step)
+        self.penalty.divisor = flattening
         self.descent.minimize(lam / flattening, aim)
+        self.penalty.divisor = 1.0
         for s in range(size):
             step[s] = coef[s] - guess[s]
         model.intercept_step(step, self.intercept_step)
@@ -237,7 +242,10 @@ class ProximalNewton(WorkingSetSolver):
             self.intercept_step[k] += self.intercept_guess[k]
         for s in range(size):
             step[s] = coef[s] - self.start[s]
-        has_moved = self.take_step(lam, 0 if has_guess else _MOST_HALVINGS)
+        has_moved = self.take_step(lam, _MOST_HALVINGS if self.is_convex and not has_guess else 0)
+        if not self.is_convex:
+            self.damping = max(self.damping / 2, 1.0) if has_moved else min(4 * self.damping, 1e30)
+            self.is_hessian_stale |= not has_moved
         self.renew_gradient()
         return has_moved
 

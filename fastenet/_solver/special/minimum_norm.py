@@ -6,8 +6,7 @@ import numpy as np
 from scipy import linalg
 
 from ..._design.columns import Scaling
-from ..._jit.compiler import kernel
-from ..._jit.lapack import dpotrf
+from ..._kernels.cholesky import factorize
 from ..._typing import Array
 from ..plan import FACTORIZATION_BYTES
 from ..points import Point
@@ -163,7 +162,7 @@ def _row_inverse(problem: Problem, gram: Array) -> tuple[Callable[[Array], Array
     filled = np.outer(size * problem.is_centred * roots, roots)
     filled += gram
     filled[np.diag_indices(len(gram))] += size * (roots == 0)
-    has_failed, upper = _factorize(filled), filled  # SciPy's own wrapper would hold the GIL
+    has_failed, upper = factorize(filled), filled
     if has_failed or upper.diagonal().min() ** 2 < _WELL_POSED * size:
         return pseudo_inverse(gram)
 
@@ -171,12 +170,6 @@ def _row_inverse(problem: Problem, gram: Array) -> tuple[Callable[[Array], Array
         return linalg.cho_solve((upper.T, True), right, check_finite=False)
 
     return apply, problem.max_rank
-
-
-@kernel
-def _factorize(matrix: Array) -> int:
-    """Cholesky, in place. Returns LAPACK's status."""
-    return dpotrf((len(matrix), matrix, len(matrix)))
 
 
 def minimum_norm(

@@ -92,6 +92,8 @@ class Refitter:
         """Fit `variables`, which include all that are nonzero in `start`."""
         problem = self.problem
         variables = np.sort(variables[problem.usable[problem.columns_of(variables)]])
+        if problem.spec.original is not None:
+            start, variables = self._without_copies(start, variables)
         if problem.spec.categories:
             start, variables = self._without_references(start, variables)
         if self._last is None or not np.array_equal(self._variables, variables):
@@ -99,6 +101,20 @@ class Refitter:
         if self._diverging:
             self.separated[start.lam] = self._diverging
         return self._last._replace(lam=start.lam)
+
+    def _without_copies(self, start: Point, variables: Array) -> tuple[Point, Array]:
+        """Move the coefficients of a column's copies to the first that is usable."""
+        problem, usable = self.problem, np.flatnonzero(self.problem.usable)
+        first = np.full(problem.width, problem.p)
+        np.minimum.at(first, problem.originals_of(usable), usable)
+
+        def merged(variables: Array) -> Array:
+            return variables - variables % problem.p + first[problem.originals_of(variables)]
+
+        scale, own = problem.by_variable(problem.scale), start.variables[start.coef != 0]
+        kept, coef = np.unique(merged(variables)), start.coef[start.coef != 0] / scale[own]
+        coef = np.bincount(kept.searchsorted(merged(own)), coef, kept.size) * scale[kept]
+        return start._replace(variables=kept, coef=coef), kept
 
     def _without_references(self, start: Point, variables: Array) -> tuple[Point, Array]:
         """Where all levels of a column are fitted, measure them from the first, and drop that."""
