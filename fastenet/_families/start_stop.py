@@ -10,7 +10,8 @@ from .._kernels.vectors import fill
 from .._typing import Array
 from .risk_sets import PartialLikelihood
 
-_LEAST_TOTAL = 1e-280  # of a risk set, beside the stratum's top risk: below it, risks underflow
+_TOP = 300.0  # the log of a stratum's top risk, which leaves the most room below it
+_LEAST_TOTAL = 1e-280  # of a risk set: below this, risks underflow
 
 
 class StartStopLikelihood(PartialLikelihood):
@@ -42,7 +43,7 @@ class StartStopLikelihood(PartialLikelihood):
 
     @method
     def find_risks(self, predictor: Floats) -> None:
-        """Each stratum's reference is its top predictor among the rows that are ever at risk."""
+        """Each stratum's reference follows the top predictor of the rows that are ever at risk."""
         order, starts, share, opened = self.rows.order, self.rows.starts, self.share, 0
         first, last, count = self.intervals.first, self.intervals.last, starts.size - 1
         for t in range(1, count + 1):
@@ -51,9 +52,9 @@ class StartStopLikelihood(PartialLikelihood):
                 for i in rows:
                     top = max(top, predictor[i] if first[i] <= last[i] else top)
                 for i in rows:
-                    share[i] = min(predictor[i] - top, 0.0)
+                    share[i] = min(predictor[i] - top, 0.0) + _TOP
                 for own in range(opened, t):
-                    self.ties[own].reference = top
+                    self.ties[own].reference = top - _TOP
                 opened = t
         weights, single = self.weights, self.single
         for i in range(share.size):
@@ -70,11 +71,11 @@ class StartStopLikelihood(PartialLikelihood):
             for i in order[starts[t] : starts[t + 1]]:
                 events, weight = events + event[i], weight + event[i] * weights[i]
                 failing += event[i] * risk[i]
-                loss += event[i] * weights[i] * (tie.reference - predictor[i])
+                loss += event[i] * weights[i] * (tie.reference + _TOP - predictor[i])
             if not total > _LEAST_TOTAL:
                 fill(self.residual[0], np.inf)
                 return np.inf
-            loss += weight * np.log(total)
+            loss += weight * (np.log(total) - _TOP)
             loss += self.sum_over_events(t, events if self.efron else 1, weight, failing / total)
             tie.total, self.totals[time, 0] = total, tie.hazard / total
         self.intervals.gather(self.totals, self.partial_totals, self.single)
@@ -105,10 +106,12 @@ class StartStopLikelihood(PartialLikelihood):
         for time, t in enumerate(self.event_ties):
             mean, failed, tie = self.at_risk[time], self.failing[time], self.held_ties[t]
             plain, mixed, squared, inverse = tie.plain, tie.mixed, tie.squared, 1.0 / tie.total
+            for v in range(width):  # in a loop of its own, as the square of `inverse` may overflow
+                mean[v], failed[v] = mean[v] * inverse, failed[v] * inverse
             for v in range(width):
-                everyone, failures = mean[v] * inverse, failed[v] * inverse
-                mean[v] = (plain * everyone - mixed * failures) / tie.total
-                failed[v] = (mixed * everyone - squared * failures) / tie.total
+                everyone, failures = mean[v], failed[v]
+                mean[v] = (plain * everyone - mixed * failures) * inverse
+                failed[v] = (mixed * everyone - squared * failures) * inverse
         self.intervals.gather(self.at_risk, self.partial_means, product)
         for i in order:
             row, carried, own = by_row[i], product[i], risk[i]

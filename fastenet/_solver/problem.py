@@ -70,6 +70,12 @@ class Specification:
         return self.family.is_quadratic and is_lasso
 
     @property
+    def may_run_away(self) -> bool:
+        """Whether the penalty levels off, so that separating columns have no finite optimum."""
+        can_separate = self.family.can_separate and not self.family.is_quadratic
+        return can_separate and not self.penalty.is_convex and self.l1_ratio == 1
+
+    @property
     def group_of(self) -> Array:
         """Each column's place in `penalty_factor`."""
         return np.arange(self.lower.size) if self.groups is None else self.groups

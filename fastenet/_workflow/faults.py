@@ -73,6 +73,11 @@ def _cause(trace: Trace, point: Point, is_refit: bool) -> str:
         return "The smallest threshold, times tol, is below the rounding error of a gradient."
     if point.lam in trace.separated:
         return "The fit has no finite optimum to converge to."
+    if problem.spec.may_run_away:
+        return (
+            "This penalty lets large coefficients grow freely, so there is no finite optimum once "
+            "the active columns separate the outcomes. Use larger lambdas, or an l1_ratio below 1."
+        )
     if problem.spec.solver == "cd":
         return "Sweeps alone stopped gaining, as on all but collinear columns. Use solver='auto'."
     return (

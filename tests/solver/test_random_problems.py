@@ -2,7 +2,9 @@ import pytest
 import random_problems
 
 
-@pytest.mark.parametrize("seed", [*range(200), 5138, 6096])
+@pytest.mark.parametrize(
+    "seed", [*range(200), 5138, 6096, *range(100_000, 100_080), 100_473, 101_942]
+)
 def test_meets_the_kkt_conditions(seed):
     random_problems.check(seed)
 

@@ -60,6 +60,7 @@ class Descent(Compiled):
     acceleration: Acceleration
     heartbeat: Heartbeat
     sweeps: int
+    most_sweeps: int  # in one call of `minimize`, or 0 for no limit
 
     def __init__(
         self, model: QuadraticModel, acceleration: Acceleration, heartbeat: Heartbeat
@@ -73,12 +74,12 @@ class Descent(Compiled):
 
         Call `model.begin` first. Returns the worst violation that the last sweep met.
         """
-        acceleration = self.acceleration
+        acceleration, last = self.acceleration, self.sweeps + self.most_sweeps
         acceleration.start()
         while True:
             acceleration.before_sweep(lam, tol)
             worst = self.sweep(lam)
-            if acceleration.is_finished(lam, tol, worst):
+            if acceleration.is_finished(lam, tol, worst) or self.sweeps == last:
                 return worst
 
     @method

@@ -95,12 +95,18 @@ class MomentumWithNewton(Momentum):
 
     @method
     def search(self, lam: float, count: int) -> bool:
-        """Step as far as the first group that reaches zero, and return whether one did."""
+        """Step as far as the first group that reaches zero, and return whether the face changed.
+
+        Slots stop at the edge of their face. If that fails, the step ends at the first edge.
+        """
         work, face, step, size = self.work, self.face, self.step[: self.work.size], self.work.size
         coef, fastest, stopped = work.coef, 1.0, -1
         fill(step, 0.0)
+        to_edge = np.inf
         for i in range(count):
-            step[self.free[i]] = self.direction[i]
+            s, speed = self.free[i], self.direction[i]
+            step[s], edge = speed, face.upper[s] if speed > 0.0 else face.lower[s]
+            to_edge = min(to_edge, (edge - coef[s]) / speed * (1 + 1e-12) if speed else np.inf)
         for position in range(work.count):
             shrinking = squares = kink = 0.0
             for s in range(work.starts[position], work.starts[position + 1]):
@@ -123,6 +129,6 @@ class MomentumWithNewton(Momentum):
             if rise + self.model.rise(step) <= 1e-15 * before:
                 self.model.displace(step)
                 copy(self.trial[:size], coef)
-                return stopped >= 0
-            length, stopped = length / 2, -1
+                return stopped >= 0 or length >= to_edge
+            length, stopped = max(length / 8, to_edge) if length > to_edge else length / 2, -1
         return False

@@ -17,9 +17,12 @@ from .secants import Secants
 from .solver import WorkingSetSolver
 
 _MOST_STEPS = 5000
+# A penalty that levels off lets separating columns run away, so that no step is ever the last.
+_MOST_LOCAL_STEPS, _MOST_LOCAL_SWEEPS, _STEPS_AFTER_A_MISS = 300, 100, 8
 _PATIENCE = 100  # steps without a gain, after which `tol` is taken to be out of reach
 _REAL_GAIN = 1e-6  # a fall in the objective that counts as one, whatever the violation does
 _MOST_HALVINGS = 200
+_MOST_INTERCEPT_STEPS = 1000  # down an exponential, each step has a length of 1
 _LONGEST_STEP = 1e3  # times one more than the size of the coefficients
 _SLOW = 0.4  # a step that leaves this share of the violation calls for a new Hessian
 _FAR = 10.0  # times `tol`: from here, one step is seldom enough
@@ -40,6 +43,8 @@ class ProximalNewton(WorkingSetSolver):
     # fails multiplies the next Hessian, which shortens the step and turns it.
     is_convex: bool
     damping: float
+    may_run_away: bool
+    has_missed: bool  # `tol`, at the last lambda
     intercepts: InterceptSystem
     factored_curvature: float  # the `total_curvature` that `intercepts` was factorized at
     is_settled: bool  # whether the intercept is there to rounding error, or only nearly
@@ -68,6 +73,7 @@ class ProximalNewton(WorkingSetSolver):
         self, problem: Problem, penalty: Penalty, equip: Callable[[WorkingSetSolver], Descent]
     ) -> None:
         count, self.is_convex, self.damping = problem.n_responses, penalty.is_convex, 1.0
+        self.may_run_away = problem.spec.may_run_away
         self.fits_intercept, self.intercepts = problem.has_intercept, InterceptSystem(count)
         self.start, self.guess, self.gradient_guess = np.empty((3, problem.p * count))
         self.intercept_step, self.intercept_guess, self.earlier_intercept, self.intercept_rate = (
@@ -80,6 +86,7 @@ class ProximalNewton(WorkingSetSolver):
     @in_python
     def replace_model(self) -> None:
         super().replace_model()
+        self.descent.most_sweeps = 0 if self.is_convex else _MOST_LOCAL_SWEEPS
         self.held_curvature = self.loss.held_curvature.sum() + 1e-300
 
     def _residual_size(self) -> float:
@@ -117,9 +124,11 @@ class ProximalNewton(WorkingSetSolver):
         self.evaluate()
         if self.trend.advance(lam):
             self.follow_trend(lam, tol)
-        for steps in range(_MOST_STEPS + 1):
+        most_steps = _STEPS_AFTER_A_MISS if self.has_missed else _MOST_LOCAL_STEPS
+        most_steps = most_steps if self.may_run_away else _MOST_STEPS
+        for steps in range(most_steps + 1):
             violation = self.violation(lam)
-            if not self.is_settled and (violation <= tol or idle > 0 or steps == _MOST_STEPS):
+            if not self.is_settled and (violation <= tol or idle > 0 or steps == most_steps):
                 # After a nudge the gradient is not exact, so it can neither certify nor give up.
                 self.value = self.loss.evaluate(self.eta)
                 self.settle_intercept()
@@ -127,7 +136,7 @@ class ProximalNewton(WorkingSetSolver):
                 violation = self.violation(lam)
             has_gained = violation < 0.99 * best or (steps > 0 and self.gain > _REAL_GAIN)
             best, idle = min(best, violation), 0 if has_gained else idle + 1
-            if violation <= tol or idle > _PATIENCE or steps == _MOST_STEPS:
+            if violation <= tol or idle > _PATIENCE or steps == most_steps:
                 break
             self.extra_steps += 1
             if (
@@ -150,6 +159,7 @@ class ProximalNewton(WorkingSetSolver):
                 secants.end_step(self.intercept)
             else:
                 secants.forget()
+        self.has_missed = violation > tol
         return violation
 
     @method
@@ -310,7 +320,7 @@ class ProximalNewton(WorkingSetSolver):
     def settle_intercept(self) -> None:
         step, loss, moved = self.intercept_step, self.loss, np.inf
         self.is_settled = True
-        for _ in range(_MOST_HALVINGS if self.fits_intercept else 0):
+        for _ in range(_MOST_INTERCEPT_STEPS if self.fits_intercept else 0):
             # The last Hessian is wrong by the share that the intercept has moved since.
             size = self.find_intercept_step() if moved < _SAFE_SHIFT else np.inf
             if not size * moved < _LINEAR_SHIFT**2:
