@@ -10,6 +10,7 @@ from scipy import sparse
 import fastenet as fe
 
 from .cases import BREADTH, SUITES
+from .models import MODELS
 from .problems import standardized, synthetic, violation, write_plink
 
 QUICK = bool(os.environ.get("FASTENET_QUICK"))
@@ -141,6 +142,19 @@ class Breadth:
         self.fit()
 
     def peakmem_fit(self, name):
+        self.fit()
+
+
+class Models:
+    params = [some(list(MODELS))]
+    param_names = ["model"]
+    timeout = 300
+
+    def setup(self, model):
+        self.fit = MODELS[model](*((100, 2000) if QUICK else (500, 10_000))).fit
+        self.fit()
+
+    def time_fit(self, model):
         self.fit()
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from scipy import sparse
 
 from .._design.dense import MISSING_DOSAGE, missing_dosages
 from .._typing import Array
@@ -28,7 +29,8 @@ def is_missing(value: Any) -> bool:
 
 
 def is_frame(X: Any) -> bool:
-    return not isinstance(X, np.ndarray) and nw.dependencies.is_into_dataframe(X)
+    is_array = isinstance(X, np.ndarray | sparse.sparray | list | None)  # narwhals is slow to say
+    return not is_array and nw.dependencies.is_into_dataframe(X)
 
 
 def column_names(frame: Any) -> list[Any]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from .._kernels.symmetric import is_symmetric
 from .._typing import Array
 from . import arrays
 from .options import number
@@ -45,9 +46,12 @@ class Summary:
 
     def checked_part(self, k: int) -> Any:
         C, columns = self.part(k), self.columns[k]
+        tolerance = float(_ASYMMETRY * abs(C.diagonal()).max())
+        if not sparse.issparse(C) and is_symmetric(C, tolerance):
+            return C
         with np.errstate(invalid="ignore"):
             gap = abs(C - C.T)
-        if not gap.max() <= _ASYMMETRY * abs(C.diagonal()).max():
+        if not gap.max() <= tolerance:
             i, j = np.unravel_index(gap.argmax(), C.shape)
             fault = (
                 "is not symmetric" if np.isfinite(gap.max()) else "has a missing or infinite value"

@@ -50,3 +50,5 @@ dsyevd = _routine("dsyevd", "VL")
 #: dpotrf((n, matrix, n)) leaves R in the upper triangle, where R'R is the matrix. LAPACK reads
 #: the array by columns, and so calls that the lower one.
 dpotrf = _routine("dpotrf", "L")
+#: The same in float32.
+spotrf = _routine("spotrf", "L")

@@ -1,5 +1,6 @@
 """`fit_covariance` and `tune_covariance`: the path from summary statistics, with no rows at all."""
 
+import functools
 from dataclasses import replace
 from typing import Any, NamedTuple, NoReturn, Unpack
 
@@ -15,6 +16,7 @@ from .._inputs.options import Options, integer, refuse, takes_options
 from .._inputs.per_column import Overlapping
 from .._inputs.request import Request, read_request
 from .._kernels.cholesky import factorize
+from .._kernels.symmetric import is_well_conditioned
 from .._results.diagnostics import Diagnostics
 from .._results.path import Path
 from .._results.selection import Curve, SummaryValidation
@@ -23,7 +25,7 @@ from .._solver.path import Grid, Trace, solve_path
 from .._solver.path_solver import PathSolver
 from .._solver.points import Point, Points
 from .._solver.problem import Problem, Sample, Specification
-from .._solver.solution import Solution, to_solution
+from .._solver.solution import Solution, to_solution, with_sorted_indices
 from .._typing import Array
 from .session import Session, opened
 
@@ -33,6 +35,7 @@ _ABOUT_ROWS = (
 )
 _NEGATIVE = {4: 1e-5, 8: 1e-9}  # an eigenvalue of the correlations that is rounding, by itemsize
 _NEARLY_SINGULAR = 1e3  # a squared pivot, in those units
+_CLEARLY_POSITIVE = 1e-3  # an eigenvalue far above the rounding of float32
 _RUNAWAY = 1e5  # standardized coefficients over the largest standardized c
 
 
@@ -53,6 +56,9 @@ def _least_pivot(C: Any) -> float:
         padded = (C + sparse.diags_array(ridge * sizes)).tocsc()
         factors = scipy.sparse.linalg.splu(padded, "MMD_AT_PLUS_A", **settings)
         return float((factors.U.diagonal()[factors.perm_c] / sizes).min() / ridge)
+    least = max(_CLEARLY_POSITIVE, _NEARLY_SINGULAR * ridge)
+    if is_well_conditioned(C, sizes**-0.5, least, np.empty(C.shape, np.float32)):
+        return np.inf  # in half the time
     padded = C.astype(float)
     padded[np.diag_indices(len(C))] += ridge * sizes
     if factorize(padded):
@@ -90,28 +96,34 @@ class _Parts:
 
     def __init__(self, session: Session, summary: Summary) -> None:
         self.session, self.summary, self.runtime = session, summary, session.request.runtime
-        self.is_singular = np.zeros(len(summary.columns), bool)
+        self._start = functools.lru_cache(1)(self._checked_start)  # a lone part is started once
 
-    def _problem(self, k: int, C: Any) -> Problem:
-        design = CovarianceDesign(C, self.runtime)
-        spec = _on_columns(self.session.request.spec, self.summary.columns[k], self.summary.c)
-        (mean,), (deviation,) = design.moments(design.weights[None], False)
-        return Problem(design, spec, Sample(design.weights, mean, deviation))
-
-    def first_lambda(self, k: int) -> float:
-        """This also checks the part."""
-        self.runtime.advance(0)
-        C = self.summary.checked_part(k)
+    def _checked_start(self, k: int) -> tuple[PathSolver, bool]:
+        """A solver at its null model, and whether its part is singular."""
+        C, columns = self.summary.checked_part(k), self.summary.columns[k]
         pivot = _least_pivot(C)
         if not pivot > 0:
             _refuse_as_unbounded("C is indefinite", self.summary, k)
-        self.is_singular[k], problem = pivot < _NEARLY_SINGULAR, self._problem(k, C)
-        if problem.y[0, (problem.deviation == 0) & np.isfinite(problem.spec.column_factor)].any():
+        design = CovarianceDesign(C, self.runtime)
+        spec = _on_columns(self.session.request.spec, columns, self.summary.c)
+        (mean,), (deviation,) = design.moments(design.weights[None], False)
+        if spec.y[0, (deviation == 0) & np.isfinite(spec.column_factor)].any():
             _refuse_as_unbounded("c is not zero where C is", self.summary, k)
-        return PathSolver(problem, plan.choose_route(problem, 1.0)).first_lambda
+        problem = Problem(design, spec, Sample(design.weights, mean, deviation))
+        route = plan.choose_route(problem, 1.0)  # which asks for screening, and no copy of C
+        return PathSolver(problem, route), pivot < _NEARLY_SINGULAR
+
+    def first_lambda(self) -> float:
+        spec, parts = self.session.request.spec, range(len(self.summary.columns))
+        starts_at_zero = spec.penalty_factor.all() and spec.lower.max() <= 0 <= spec.upper.min()
+        if starts_at_zero and len(parts) > 1:  # C then plays no part
+            return float(self.session.trace(Grid()).points.lambdas[0])
+        return max(self.runtime.map(lambda k: self._start(k)[0].first_lambda, parts, 1e-3))
 
     def solve(self, k: int, lambdas: Array) -> _Part:
-        problem = self._problem(k, self.summary.part(k))
+        self.runtime.advance(0)
+        solver, is_singular = self._start(k)
+        problem = solver.problem
         limit = _RUNAWAY * np.abs(problem.y * np.sqrt(problem.weights)).max()
 
         def check(point: Point) -> bool:
@@ -121,9 +133,9 @@ class _Parts:
             self.runtime.advance(1)
             return False
 
-        grid = Grid(lambdas, lambdas.size, 1.0)  # which asks for screening, and no copy of C
-        trace = solve_path(problem, grid, None, check if self.is_singular[k] else None)
-        for point in trace.refits if trace.refits and self.is_singular[k] else ():
+        grid = Grid(lambdas, lambdas.size)
+        trace = solve_path(problem, grid, None, check if is_singular else None, solver)
+        for point in trace.refits if trace.refits and is_singular else ():
             check(point)
         self.session.note(trace)
         refit = _solution(trace, trace.refits, 0.0) if trace.refits else None
@@ -138,7 +150,7 @@ def _solution(trace: Trace, points: Points, alignment: Any) -> Solution:
 
 
 def _joined(session: Session, summary: Summary, parts: list[_Part]) -> Path:
-    spec, place = session.request.spec, np.argsort(np.concatenate(summary.columns))
+    spec, columns = session.request.spec, np.concatenate(summary.columns)
     count = min(part.fit.lambdas.size for part in parts)
     active = np.sum([np.diff(part.fit.coef.indptr)[:count] for part in parts], axis=0)
     if spec.max_active is not None and active.max() > spec.max_active:
@@ -148,12 +160,14 @@ def _joined(session: Session, summary: Summary, parts: list[_Part]) -> Path:
     counts = {name: sum(part.counts[name][:count] for part in parts) for name in Diagnostics.COUNTS}
 
     def join(solutions: list[Any], refit: Path | None, gamma: float) -> Path:
-        coef = (
-            sparse.hstack([each.coef[:count] for each in solutions], "csr")
-            .tocsc()[:, place]
-            .tocsr()
+        pieces = [
+            each.coef if each.lambdas.size == count else each.coef[:count] for each in solutions
+        ]
+        coef = pieces[0] if len(pieces) == 1 else sparse.hstack(pieces, "csr")
+        coef = with_sorted_indices(
+            sparse.csr_array((coef.data, columns[coef.indices], coef.indptr), coef.shape)
         )
-        is_used = np.bincount(coef.indices, minlength=place.size) > 0
+        is_used = np.bincount(coef.indices, minlength=columns.size) > 0
         setup = replace(session.setup(spec, 1.0 * is_used, is_used, gamma), shrink=summary.shrink)
         return Path(
             setup=setup,
@@ -175,14 +189,16 @@ def _joined(session: Session, summary: Summary, parts: list[_Part]) -> Path:
 
 
 def _request(summary: Summary, options: Options) -> Request:
-    """The options are read as for an X of one empty row."""
+    """The options are read as for one row of X, whose gradient at zero is c."""
     given = {**options, "standardize": False, "fit_intercept": False}
+    if options.get("lambdas") is None and options.get("lambda_min_ratio") is None:
+        given["lambda_min_ratio"] = 0.01
     if summary.names is not None:
         refuse(options, ["feature_names"], "where C or c has names of its own")
         given["feature_names"] = summary.names
     if isinstance(options.get("lambdas"), str) or isinstance(options.get("groups"), Overlapping):
         raise ValueError("fit_covariance takes neither lambdas='knots' nor overlapping groups")
-    return read_request(sparse.csc_array((1, summary.c.size)), np.zeros(1), given)
+    return read_request(summary.c[None], np.ones(1), given)
 
 
 @takes_options(without=_ABOUT_ROWS)
@@ -207,11 +223,10 @@ def fit_covariance(
     ):
         summary = read_summary(C, c, shrink, is_whole=True)  # a group ties its blocks together
     grid, runtime, indices = request.grid(), request.runtime, range(len(summary.columns))
-    grid = replace(grid, depth=0.01) if options.get("lambda_min_ratio") is None else grid
     with opened(request) as session:
         parts = _Parts(session, summary)
         runtime.expect(len(indices) * grid.count)
-        lambdas = grid.resolve(max(runtime.map(parts.first_lambda, indices, 1e-3)))
+        lambdas = grid.resolve(parts.first_lambda()) if grid.lambdas is None else grid.lambdas
         return _joined(
             session, summary, runtime.map(lambda k: parts.solve(k, lambdas), indices, 1e-3)
         )
