@@ -101,7 +101,7 @@ def main():
     if arguments.docs:
         table = "\n".join([*lines, "", million_variants()])
         replace_section(arguments.docs / "benchmarks.md", "models", table)
-        replace_section(arguments.docs / "families.md", "concave", selection_study())
+        replace_section(arguments.docs / "penalties.md", "concave", selection_study())
 
 
 if __name__ == "__main__":

@@ -11,11 +11,12 @@ import warnings
 
 import numpy as np
 import oracle
-from scipy import sparse
+from scipy import linalg, sparse
 
 import fastenet as fe
 
 FIRST_VARIED = 100_000  # the first seed with more models, so that known problems stay as they are
+FIRST_RESTATED = 200_000  # the first with overlapping groups, or from summary statistics
 
 
 def _matrix(rng):
@@ -140,6 +141,36 @@ def _vary_the_model(y, options, rng):
     return y
 
 
+def _with_overlaps(X, stored, y, options, extra, rng):
+    """Some columns join a further group. Returns the fit, X and the options, all on the copies."""
+    labels = np.unique(options["groups"], return_inverse=True)[1]
+    members = {
+        g: np.flatnonzero((labels == g) | (rng.random(labels.size) < 2 / labels.size))
+        for g in range(labels.max() + 1)
+    }
+    path = fe.fit_path(stored, y, **options | extra | {"groups": fe.Overlapping(members)})
+    latent = path.on_copies()
+    columns = np.append(np.arange(labels.size), [] if latent is path else path.setup.copies)
+    columns = columns.astype(int)
+    groups = labels if latent is path else latent.setup.groups
+    assert all(sorted(columns[groups == g]) == list(own) for g, own in members.items())
+    by_copy = latent.coef.toarray()
+    assert np.allclose(path.coef.toarray(), by_copy @ np.eye(labels.size)[columns])
+    return latent, X[:, columns], options | {"groups": groups}
+
+
+def _from_summary(X, y, options, rng):
+    """Blocks of columns get rows of their own. Returns the fit, and the rows that it stands for."""
+    blocks = np.array_split(X.astype(float), min(rng.choice([1, 2, 5]), X.shape[1]), axis=1)
+    X, y = linalg.block_diag(*blocks), np.tile(y, len(blocks))
+    C = [block.T @ block / y.size for block in blocks]
+    forms = C, linalg.block_diag(*C), sparse.block_diag(C)
+    about_rows = "family", "standardize", "fit_intercept", "sample_weight", "offset"
+    options = {name: value for name, value in options.items() if name not in about_rows}
+    path = fe.fit_covariance(forms[rng.integers(3)], X.T @ y / y.size, **options)
+    return path, X, y, options | {"standardize": False, "fit_intercept": False}
+
+
 def check(seed, is_harsh=False):
     """A harsh problem has realistic columns and no intercept, so is all but collinear."""
     rng = np.random.default_rng(seed)
@@ -164,7 +195,12 @@ def check(seed, is_harsh=False):
             warnings.filterwarnings("ignore", ".*below the rounding error of a gradient.$")
             warnings.filterwarnings("ignore", ".*lets large coefficients grow freely")
             try:
-                path = fe.fit_path(stored, y, **options, **extra)
+                if seed >= FIRST_RESTATED and options["family"] == "gaussian" and seed % 2:
+                    path, X, y, options = _from_summary(X, y, options, rng)
+                elif seed >= FIRST_RESTATED and "groups" in options:
+                    path, X, options = _with_overlaps(X, stored, y, options, extra, rng)
+                else:
+                    path = fe.fit_path(stored, y, **options, **extra)
             except ValueError as error:
                 # exp(350) squared overflows. A refusal is right only if the bounds force that.
                 forced = X @ np.maximum(options.get("lower_bounds", np.zeros(X.shape[1])), 0)

@@ -3,7 +3,17 @@ import random_problems
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(200), 5138, 6096, *range(100_000, 100_080), 100_473, 101_942]
+    "seed",
+    [
+        *range(200),
+        5138,
+        6096,
+        *range(100_000, 100_080),
+        100_473,
+        101_226,
+        101_942,
+        *range(200_000, 200_080),
+    ],
 )
 def test_meets_the_kkt_conditions(seed):
     random_problems.check(seed)

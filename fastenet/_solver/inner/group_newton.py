@@ -68,9 +68,20 @@ class MomentumWithNewton(Momentum):
     @method
     def find_direction(self, lam: float) -> int:
         """Returns the number of free slots, or 0 if their Hessian is not definite."""
-        work, face, count = self.work, self.face, 0
+        work, face, is_concave = self.work, self.face, False
         self.model.publish_gradient()
         work.penalty.describe_face(work, lam, face)
+        count = self.solve_on_face()
+        if count > 0:
+            return count
+        for s in range(work.size):  # a concave penalty lies under its tangent, so step on that
+            is_concave |= face.is_free[s] and face.curvature[s] < 0.0
+            face.curvature[s] = max(face.curvature[s], 0.0)
+        return self.solve_on_face() if is_concave else 0
+
+    @method
+    def solve_on_face(self) -> int:
+        work, face, count = self.work, self.face, 0
         for s in range(work.size):
             if face.is_free[s]:
                 self.free[count] = s
