@@ -57,6 +57,13 @@ def missing_dosages(columns: Array) -> Array:
     return np.flatnonzero(is_dosage & is_missing.any(axis=1) & (2 * is_dosage.sum() > len(columns)))
 
 
+def with_nan_for_missing(X: Array) -> Array:
+    """int8 dosages have a code for a missing value."""
+    if X.dtype == np.int8 and missing_dosages(X.T).size:
+        return np.where(X == MISSING_DOSAGE, np.float32(np.nan), X)
+    return X
+
+
 class DenseDesign(Design):
     """Columns of a row-major X are transposed on first use, and kept in the dtype of X."""
 

@@ -26,6 +26,7 @@ class Binomial(CompiledFamily):
     """log(1 + exp(eta)) - y eta, for y a class as 0 or 1, or a proportion."""
 
     is_classifier = has_known_dispersion = True
+    ratio_name = "odds_ratio"
 
     def compiled(self, y: Array, weights: Array) -> RowLoss:
         return LogisticLoss(y, weights)

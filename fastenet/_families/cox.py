@@ -15,7 +15,7 @@ class Cox(Family):
     """Minus the log partial likelihood, with Efron's or Breslow's treatment of tied times."""
 
     is_survival = ignores_shift = True
-    is_sum_over_rows = False
+    is_sum_over_rows, ratio_name = False, "hazard_ratio"
 
     def __init__(self, ties: str = "efron") -> None:
         if ties not in ("efron", "breslow"):

@@ -40,7 +40,8 @@ class Huber(CompiledFamily):
     Without `delta`, each fit takes 1.345 robust deviations of its out-of-fold residuals.
     """
 
-    has_free_dispersion, can_separate = True, False
+    has_free_dispersion = is_robust = True
+    can_separate = False
 
     def __init__(self, delta: float | None = None) -> None:
         self.delta = positive_or_none(delta, "delta")
@@ -57,6 +58,10 @@ class Huber(CompiledFamily):
         if self.delta is None:
             raise ValueError("delta is not known before a fit; use model.family")
         return HuberLoss(y, weights, self.delta)
+
+    def gross_deviance(self, y: Array, eta: Array) -> Array:
+        assert self.delta is not None
+        return 2 * self.delta * np.maximum(np.abs(y[0] - eta[0]).min(axis=0) - self.delta, 0.0)
 
     def estimated(self, y: Array, eta: Array, weights: Array) -> Family:
         def median(values: Array) -> float:

@@ -53,6 +53,7 @@ class Tweedie(CompiledFamily):
             raise ValueError(f"power must be in [1, 2], where the loss is convex; got {power!r}")
         self.power = float(power)
         self.has_known_dispersion, self.has_free_dispersion = power == 1, power > 1
+        self.ratio_name = "rate_ratio" if power < 2 else "mean_ratio"
 
     def parameters(self) -> dict[str, Any]:
         return {"power": self.power} if type(self) is Tweedie else {}

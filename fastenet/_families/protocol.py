@@ -38,6 +38,10 @@ class Family(ABC):
     is_survival = False
     #: Whether columns without a penalty can drive the fit to infinity.
     can_separate = True
+    #: What exp(coefficient) is called, if it means anything.
+    ratio_name = ""
+    #: Whether the loss expects outliers, and so has a `gross_deviance`.
+    is_robust = False
     #: Whether a parameter is still unknown, so that a fit must first ask for `estimated`.
     needs_estimate = False
 
@@ -51,7 +55,7 @@ class Family(ABC):
         return self.name
 
     def __repr__(self) -> str:
-        return self.name
+        return self.title
 
     @abstractmethod
     def loss(self, y: Array, eta: Array) -> Array:
@@ -103,6 +107,13 @@ class Family(ABC):
     def held_out_loss(self, y: Array, eta: Array) -> Array:
         """`loss`, bounded where one confident mistake would otherwise decide a score."""
         return self.loss(y, eta)
+
+    def gross_deviance(self, y: Array, eta: Array) -> Array:
+        """For each row, the deviance that an outlier has under every fit in eta (K, L, rows).
+
+        It favours no fit, so it must not count as their uncertainty.
+        """
+        return np.zeros(y.shape[1])
 
     def information(self, y: Array, counts: Array) -> float:
         """The number of observations that rows with these counts hold, for information criteria."""

@@ -12,6 +12,7 @@ from scipy import sparse
 from .._design.dense import MISSING_DOSAGE, missing_dosages
 from .._typing import Array
 
+IMPUTE_HINT = ". fastenet's option missing='impute' fits and predicts with such values filled in."
 LARGEST = 1e153  # beyond this a square overflows
 
 
@@ -58,6 +59,7 @@ def as_array(values: Any, name: str) -> Array:
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         raise ValueError(
             f"{name} has a masked entry at {_place(_first(np.ma.getmaskarray(values)))}"
+            + IMPUTE_HINT * (name == "X")
         )
     try:
         return np.asarray(values)
@@ -98,7 +100,7 @@ def refuse_missing_dosages(columns: Array, name: str) -> None:
     if columns.dtype == np.int8 and missing_dosages(columns).size:
         raise ValueError(
             f"{name} holds int8 dosages with {MISSING_DOSAGE}, which is bed-reader's code for a "
-            "missing call. Use read_plink, or impute it."
+            "missing call. Use read_plink, or missing='impute' on an array."
         )
 
 

@@ -1,6 +1,7 @@
 """Summary statistics: a covariance matrix as its diagonal blocks, and the vector beside it."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy import sparse
 from .._kernels.symmetric import is_symmetric
 from .._typing import Array
 from . import arrays
+from .identifiers import some
 from .options import number
 
 _LEAST_PART = 256  # columns: smaller blocks are joined, as each part has a fixed cost
@@ -59,6 +61,25 @@ class Summary:
             raise ValueError(f"C {fault} at column {columns[j]}, row {columns[i]}")
         return C
 
+    def places_of(self, names: Sequence[str] | None, size: int, needed: Array) -> Array:
+        """Where the `needed` ones of a fit's `size` columns are: by name, if both have names."""
+        if names is None or self.names is None:
+            if size != self.c.size:
+                raise ValueError(f"C has {self.c.size} columns, but the fit has {size}")
+            return needed
+        place = dict(zip(map(str, self.names), range(self.c.size)))
+        if absent := [names[j] for j in needed if names[j] not in place]:
+            raise ValueError(f"C and c lack columns of the fit: {some(absent)}")
+        return np.array([place[names[j]] for j in needed], int)
+
+    def in_order_of(self, names: Sequence[str] | None, size: int) -> "Summary":
+        """With its columns numbered as those of a fit on the same data."""
+        order = self.places_of(names, size, np.arange(size))
+        if size != self.c.size:
+            raise ValueError(f"C has {self.c.size} columns, but the fit has {size}")
+        place = np.argsort(order)
+        return replace(self, columns=[place[each] for each in self.columns], c=self.c[order])
+
     def times(self, coef: sparse.csr_array) -> Array:
         """b'Cb for each row b of `coef`."""
         total, coef = np.zeros(coef.shape[0]), coef.tocsc()
@@ -93,10 +114,23 @@ def _components(C: Any) -> tuple[list[list[Any]], list[Array]]:
     return blocks, parts
 
 
+def _names(blocks: Sequence[Any]) -> list[Any] | None:
+    are_frames = list(map(arrays.is_frame, blocks))
+    if not any(are_frames):
+        return None
+    if not all(are_frames):
+        raise ValueError("Either all blocks of C must be frames, with names, or none")
+    names = [name for block in blocks for name in arrays.column_names(block)]
+    if names == [j for block in blocks for j in range(block.shape[1])]:  # pandas' default labels
+        return None
+    arrays.require_unique(list(map(str, names)), "C has duplicate columns named")
+    return names
+
+
 def read_summary(C: Any, c: Any, shrink: Any, is_whole: bool = False) -> Summary:
     """With `is_whole`, a sparse C is not taken apart, and blocks are joined into one."""
-    names = arrays.column_names(C) if arrays.is_frame(C) else None
     is_list = isinstance(C, list | tuple) and len(C) > 0 and np.ndim(C[0]) == 2
+    names = _names(C if is_list else [C])
     given = (
         [_square(each, f"block {k} of C") for k, each in enumerate(C)]
         if is_list

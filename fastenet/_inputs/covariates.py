@@ -1,5 +1,6 @@
 """Covariates: unpenalized columns in front of X, which keep their own precision."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -8,11 +9,10 @@ import numpy as np
 from scipy import sparse
 
 from .._design.registry import Stacked, first_bad_column, read_columns
-from .._runtime.runtime import Runtime
 from .._typing import Array
 from . import arrays
 from .encoding import Encoding
-from .matrix import Matrix, read_matrix, read_new_matrix
+from .matrix import Matrix
 
 _SMALL_ENTRIES = 2**20  # up to here, a float64 copy of X with the covariates is the fastest form
 
@@ -29,16 +29,11 @@ def _as_table(X: Matrix, covariates: Any) -> Any:
     return values[:, None] if values.ndim == 1 else values
 
 
-def read_covariates(
-    X: Matrix, covariates: Any, runtime: Runtime, coding: str | Encoding | None
-) -> Matrix:
-    """`coding` is the option `categories` for a fit, and otherwise the fit's own encoding."""
+def read_covariates(X: Matrix, covariates: Any, read: Callable[[Any], Matrix]) -> Matrix:
+    """`read` is the function that would read them if they were an X."""
     table = _as_table(X, covariates)
     try:
-        if isinstance(coding, str):
-            front = read_matrix(table, runtime, coding)
-        else:
-            front = read_new_matrix(table, runtime, coding)
+        front = read(table)
         front = replace(front, data=_dense(front.data))
         if not (is_fine := np.abs(front.data) <= arrays.LARGEST).all():
             front.refuse_column(int(is_fine.all(axis=0).argmin()))
@@ -94,9 +89,14 @@ def stack(front: Matrix, X: Matrix, fitted: Encoding | None = None) -> Matrix:
     else:
         data = Stacked(front.data, data)
     resolutions = [np.broadcast_to(each.resolution, each.data.shape[1]) for each in (front, X)]
+    count, fills = front.data.shape[1], front.fills
+    if fills is not None:  # genotypes have their own means
+        fills = np.append(fills, np.zeros(p) if X.fills is None else X.fills)
     return replace(
         X,
         data=data,
+        fills=fills,
+        features=None if X.features is None else np.append(np.arange(count), count + X.features),
         resolution=np.concatenate(resolutions),
         encoding=fitted or _joined_encoding(front, X),
         codes=front.codes | X.codes,

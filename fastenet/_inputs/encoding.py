@@ -45,6 +45,14 @@ class Encoding:
         }
         return replace(self, columns=self.columns[own], levels=levels, n_covariates=0, unnamed=())
 
+    def narrowed(self, needed: Array) -> tuple["Encoding", Array]:
+        """That of the columns behind the `needed` features, and the places of all its features."""
+        owners = np.arange(len(self.columns)).repeat(self.widths)
+        kept = np.unique(owners[needed])
+        columns = tuple(self.columns[k] for k in kept)
+        levels = {name: self.levels[name] for name in columns if name in self.levels}
+        return replace(self, columns=columns, levels=levels), np.flatnonzero(np.isin(owners, kept))
+
     def _first_coded(self, name: str) -> int:
         """The first level of a column that has an indicator."""
         return int(

@@ -9,7 +9,17 @@ from scipy import sparse
 from .._typing import Array
 from . import arrays
 from .encoding import Encoding
-from .labels import UNKNOWN, Labels, as_names, match, read_labels, respellings
+from .labels import (
+    UNKNOWN,
+    Labels,
+    MissingLabelError,
+    as_names,
+    match,
+    read_labels,
+    read_labels_with_gaps,
+    respellings,
+    with_missing_level,
+)
 from .text_columns import require_category
 
 _TENSOR_TYPES = {
@@ -35,7 +45,8 @@ class Encoded(NamedTuple):
 class _Frame:
     """Types are looked at once each, not once a column, as a frame may have 100,000."""
 
-    def __init__(self, X: Any) -> None:
+    def __init__(self, X: Any, imputes: bool = False) -> None:
+        self.imputes = imputes
         self.native = X = X.to_native() if isinstance(X, nw.DataFrame) else X
         self.is_pandas = nw.dependencies.is_pandas_like_dataframe(X)
         is_arrow = nw.dependencies.is_pyarrow_table(X)
@@ -79,7 +90,13 @@ class _Frame:
         return f"X column {self.names[j]!r}"
 
     def labels(self, j: int) -> Labels:
-        return read_labels(self.column(j), self.title(j), may_mix_types=True)
+        """If the frame `imputes`, a missing value has the code UNKNOWN."""
+        try:
+            return read_labels(self.column(j), self.title(j), may_mix_types=True)
+        except MissingLabelError as error:
+            if not self.imputes:
+                raise ValueError(f"{error}{arrays.IMPUTE_HINT}") from None
+        return read_labels_with_gaps(self.column(j), self.title(j))
 
     def is_declared_category(self, j: int) -> bool:
         return nw.from_native(self.column(j), series_only=True).dtype in (nw.Categorical, nw.Enum)
@@ -134,15 +151,15 @@ def column_resolutions(X: Any) -> Array:
     return frame.resolutions(list(range(len(frame.names))))
 
 
-def encode_to_fit(X: Any, categories: str) -> Encoded:
-    frame = _Frame(X)
+def encode_to_fit(X: Any, categories: str, imputes: bool) -> Encoded:
+    frame = _Frame(X, imputes)
     places = list(range(len(frame.names)))
     levels, codes, doubts = {}, {}, []
     for j in frame.categorical(places) if len(frame.native) else ():
         found = frame.labels(j)
         if not frame.is_declared_category(j):
             require_category(found, frame.title(j))
-        levels[frame.names[j]], codes[frame.names[j]] = found
+        levels[frame.names[j]], codes[frame.names[j]] = with_missing_level(found)
         doubts += respellings(found.distinct, frame.title(j))
     encoding = Encoding(frame.names, levels, categories)
     if levels:
@@ -153,15 +170,15 @@ def encode_to_fit(X: Any, categories: str) -> Encoded:
     return _encoded(frame, places, encoding, codes, doubts)
 
 
-def encode_as_fitted(X: Any, fitted: Encoding) -> Encoded:
+def encode_as_fitted(X: Any, fitted: Encoding, imputes: bool) -> Encoded:
     """The fit's columns are found by name, and others are ignored."""
-    frame = _Frame(X)
+    frame = _Frame(X, imputes)
     places = list(range(len(frame.names)))
     place = dict(zip(frame.names, places))
     if frame.names != fitted.columns:
         for name in fitted.columns:
             if name not in place:
-                raise ValueError(f"X lacks the column {name!r}, which the model was fitted on")
+                raise ValueError(f"X lacks the column {name!r}, which the model uses")
         places = [place[name] for name in fitted.columns]
     numeric = (
         [j for j in places if frame.names[j] not in fitted.levels] if fitted.levels else places
@@ -170,7 +187,7 @@ def encode_as_fitted(X: Any, fitted: Encoding) -> Encoded:
         raise TypeError(f"{frame.title(j)} holds labels, but numbers in the fit")
     codes, doubts = {}, []
     for name, levels in fitted.levels.items():
-        distinct, own_codes = frame.labels(place[name])
+        distinct, own_codes = with_missing_level(frame.labels(place[name]))
         found = match(levels, distinct)
         if name in fitted.weightless:
             found[np.isin(found, fitted.weightless[name])] = UNKNOWN

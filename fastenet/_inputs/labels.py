@@ -8,12 +8,18 @@ import unicodedata
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
+import narwhals.stable.v2 as nw
 import numpy as np
 
 from .._typing import Array
 from .arrays import as_array, is_missing
 
+MISSING_LEVEL = "(missing)"
 UNKNOWN = -1  # the code of a label that a fit never saw
+
+
+class MissingLabelError(ValueError):
+    """A label is NaN or None."""
 
 
 class Labels(NamedTuple):
@@ -39,9 +45,36 @@ def read_labels(values: Any, name: str, may_mix_types: bool = False) -> Labels:
     return Labels(distinct, codes)
 
 
+def read_labels_with_gaps(values: Any, name: str) -> Labels:
+    """As `read_labels` for a column of X, with the code UNKNOWN for a missing value."""
+    column = nw.from_native(values, series_only=True)
+    is_present = ~column.is_null().to_numpy()
+    if column.dtype.is_float():  # polars and Arrow tell NaN from null
+        is_present &= ~np.isnan(as_array(values, name).astype(float))
+    distinct, present = read_labels(column.filter(is_present.tolist()).to_native(), name, True)
+    codes = np.full(is_present.size, UNKNOWN)
+    codes[is_present] = present
+    return Labels(distinct, codes)
+
+
+def with_missing_level(labels: Labels) -> Labels:
+    """The code UNKNOWN becomes a level of its own, which comes last."""
+    if not (labels.codes == UNKNOWN).any():
+        return labels
+    levels = as_values(labels.distinct)
+    levels += [MISSING_LEVEL] * (MISSING_LEVEL not in levels)
+    is_text = all(isinstance(each, str) for each in levels)
+    return Labels(
+        np.array(levels) if is_text else np.fromiter(levels, object),
+        np.where(labels.codes == UNKNOWN, levels.index(MISSING_LEVEL), labels.codes),
+    )
+
+
 def _refuse_missing(is_absent: Array, name: str) -> None:
     if is_absent.any():
-        raise ValueError(f"{name} has a missing value (NaN or None) at row {is_absent.argmax()}")
+        raise MissingLabelError(
+            f"{name} has a missing value (NaN or None) at row {is_absent.argmax()}"
+        )
 
 
 def _distinct(values: Any, name: str, may_mix_types: bool) -> Labels:

@@ -19,12 +19,13 @@ from .._design.dense import MISSING_DOSAGE, readable
 from .._design.registry import read_columns
 from .._runtime.runtime import Runtime
 from .._typing import Array
-from . import arrays
+from . import arrays, formulas
 from .arrays import refuse_missing_dosages
 from .encoding import Encoding
 from .frames import Encoded, encode_as_fitted, encode_to_fit
 from .identifiers import Samples, some
 from .labels import Labels, read_labels
+from .missing import impute
 from .plink import Genotypes
 from .variants import encoding_of, match_variants
 
@@ -40,6 +41,8 @@ class Matrix:
     encoding: Encoding | None = None
     codes: dict[str, Array] = field(default_factory=dict)
     doubts: list[str] = field(default_factory=list)
+    fills: Array | None = None  # what missing numbers became
+    features: Array | None = None  # of new rows: which of the fit's these are, if not all
 
     def column_name(self, j: int) -> str:
         return str(j) if self.encoding is None else repr(self.encoding.feature_names[j])
@@ -52,16 +55,18 @@ class Matrix:
             raise ValueError(
                 f"X holds int8 dosages with {MISSING_DOSAGE} at column {self.column_name(j)}, row "
                 f"{row}, which is bed-reader's code for a missing call. Use read_plink, or "
-                "impute it."
+                "missing='impute'."
             )
         raise ValueError(
             f"X has {arrays.describe(values[row])} at column {self.column_name(j)}, row {row}"
+            + arrays.IMPUTE_HINT * bool(np.isnan(values[row]))
         )
 
     def aligned(self, values: Any, name: str) -> Any:
         """Rows are matched by position, which is surely wrong if the labels are a reordering."""
         if nw.dependencies.is_dask_dataframe(values) or _is_dask_series(values):
             values = values.compute()
+        values = formulas.as_dense(values)
         index = _pandas_index(values)
         if index is not None and self.samples is not None:
             values = self.samples.matched(values, name)
@@ -109,15 +114,35 @@ def _is_dask_series(values: Any) -> bool:
     return isinstance(values, getattr(sys.modules.get("dask.dataframe"), "Series", ()))
 
 
-def read_matrix(X: Any, runtime: Runtime, categories: str = "all", names: Any = None) -> Matrix:
+def read_matrix(
+    X: Any, runtime: Runtime, categories: str = "all", imputes: bool = False, names: Any = None
+) -> Matrix:
     """X for a fit. Values are not yet checked: the fit finds bad ones in its first pass."""
+    matrix = _read_to_fit(_unmasked(X) if imputes else X, runtime, categories, imputes, names)
+    if imputes and not isinstance(X, Genotypes):  # which have their own means
+        data, fills = impute(matrix.data)
+        matrix = replace(matrix, data=data, fills=fills)
+    return matrix
+
+
+def _unmasked(X: Any) -> Any:
+    is_masked = isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X)
+    return X.astype(np.result_type(X.dtype, np.float32)).filled(np.nan) if is_masked else X
+
+
+def _read_to_fit(X: Any, runtime: Runtime, categories: str, imputes: bool, names: Any) -> Matrix:
+    if formulas.is_model_matrix(X) and names is None:
+        X, names = X.__wrapped__, formulas.column_names(X)
+        names = None if arrays.is_frame(X) else names
     X = require_eager(X)
-    if names is not None and (isinstance(X, Genotypes) or arrays.is_frame(X)):
+    if names is not None and (
+        isinstance(X, Genotypes) or formulas.is_model_matrix(X) or arrays.is_frame(X)
+    ):
         raise ValueError("feature_names cannot be used with an X that has names of its own")
     if isinstance(X, Genotypes):
         return _from_genotypes(X, X.calls, encoding_of(X), runtime)
     if arrays.is_frame(X):
-        return _from_frame(X, encode_to_fit(X, categories), runtime)
+        return _from_frame(X, encode_to_fit(X, categories, imputes), runtime)
     data, resolution = _stored(X, runtime)
     if names is None:
         return Matrix(data, resolution)
@@ -147,20 +172,55 @@ def read_new_genotypes(
     return _from_genotypes(X, calls, fitted, runtime)
 
 
-def read_new_matrix(X: Any, runtime: Runtime, fitted: Encoding | None) -> Matrix:
-    """X for a model that was fitted with this encoding, or on an array."""
-    X = require_eager(X)
-    if not arrays.is_frame(X):
+def read_new_matrix(
+    X: Any,
+    runtime: Runtime,
+    fitted: Encoding | None,
+    needed: Array | None = None,
+    fills: Array | None = None,
+) -> Matrix:
+    """X for a model that was fitted with this encoding, or on an array, and imputes these `fills`.
+
+    Where columns are found by name, only those behind the `needed` features are read.
+    """
+    names = None
+    if formulas.is_model_matrix(X):
+        X, names = X.__wrapped__, formulas.column_names(X)
+    X, features = require_eager(X if fills is None else _unmasked(X)), None
+    is_frame = arrays.is_frame(X)
+    if fitted is not None and (is_frame or names) and needed is not None:
+        fitted, features = fitted.narrowed(needed)
+    if fitted is not None and not fitted.columns:  # the intercept alone still needs the rows
+        index = _pandas_index(X)
+        return Matrix(np.zeros((X.shape[0], 1)), 0.0, index, features=np.zeros(1, int))
+    if is_frame:
+        fitted = fitted or Encoding(tuple(map(str, arrays.column_names(X))), {}, "all")
+        matrix = _from_frame(X, encode_as_fitted(X, fitted, fills is not None), runtime)
+    elif fitted is not None and names:
+        matrix = Matrix(*_stored(X[:, _places(names, fitted)], runtime), encoding=fitted)
+    else:
         first = X[0] if isinstance(X, list | tuple) and X else X
         if fitted is not None and (nw.dependencies.is_into_series(first) or hasattr(X, "coords")):
             raise TypeError(f"X is a {type(X).__name__}, whose labels are not read; pass a frame")
-        return Matrix(*_stored(X, runtime))
-    fitted = fitted or Encoding(tuple(map(str, arrays.column_names(X))), {}, "all")
-    return _from_frame(X, encode_as_fitted(X, fitted), runtime)
+        matrix = Matrix(*_stored(X, runtime))
+    fills = fills if fills is None or features is None else fills[features]
+    if fills is not None and fills.size == matrix.data.shape[1]:  # else the caller refuses it
+        matrix = replace(matrix, data=impute(matrix.data, fills)[0])
+    return replace(matrix, features=features)
+
+
+def _places(names: tuple[str, ...], fitted: Encoding) -> list[int]:
+    place = dict(zip(names, range(len(names))))
+    for name in fitted.feature_names:
+        if name not in place:
+            raise ValueError(f"X lacks the column {name!r}, which the model uses")
+    return [place[name] for name in fitted.feature_names]
 
 
 def require_eager(X: Any) -> Any:
     """Refuse the tables whose names would be lost in a conversion to NumPy."""
+    if formulas.is_model_matrix(X):
+        return X if not arrays.is_frame(X.__wrapped__) else X.__wrapped__
     if isinstance(X, np.ndarray | Genotypes):
         return X
     kind = type(X).__name__

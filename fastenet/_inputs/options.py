@@ -49,6 +49,13 @@ class FitOptions(TypedDict, total=False):
             'and "reference" drops the first level, as R does.',
         ),
     ]
+    missing: Annotated[
+        Literal["error", "impute"],
+        Option(
+            "error",
+            '"impute" gives a missing number its column\'s mean, and a missing label a level.',
+        ),
+    ]
     covariates: Annotated[
         Any, Option(None, "An array or frame whose columns go in front of X, unpenalized.")
     ]
@@ -126,9 +133,15 @@ DEFAULTS = {name: option.default for name, option in _DECLARED.items()}
 GRID_OPTIONS = "lambdas", "n_lambdas", "lambda_min_ratio"
 
 
-def takes_options(*, without: Sequence[str] = ()) -> Callable[[Function], Function]:
+def takes_options(
+    *, without: Sequence[str] = (), **defaults: Any
+) -> Callable[[Function], Function]:
     """Spell out `**options` in the signature and docstring that `help()` shows."""
-    options = {name: option for name, option in _DECLARED.items() if name not in without}
+    options = {
+        name: option._replace(default=defaults.get(name, option.default))
+        for name, option in _DECLARED.items()
+        if name not in without
+    }
 
     def document(function: Function) -> Function:
         signature = inspect.signature(function)

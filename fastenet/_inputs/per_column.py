@@ -1,7 +1,7 @@
 """What is given for each column, by position or by name: penalty factors, bounds and groups."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -73,6 +73,23 @@ def _features_by_name(X: Matrix, keys: Any, option: str) -> list[Any]:
     return places
 
 
+def find_columns(X: Matrix, columns: Any, option: str) -> Array:
+    """From names, positions or a mask. A categorical column stands for all its indicators."""
+    p = X.data.shape[1]
+    keys = list(columns) if np.iterable(columns) and not isinstance(columns, str) else [columns]
+    if len(keys) == p and all(isinstance(key, bool | np.bool_) for key in keys):
+        keys, X = np.flatnonzero(keys).tolist(), replace(X, encoding=None)
+    names = () if X.encoding is None else set(X.encoding.columns)
+    if all(isinstance(key, int | np.integer) and str(key) not in names for key in keys):
+        X = replace(X, encoding=None)
+    if not keys or any(isinstance(key, bool | np.bool_) for key in keys):
+        raise ValueError(f"{option} must list some of X's {p} columns, or be a mask for all")
+    positions = np.arange(p)
+    found = np.hstack([positions[each] for each in _features_by_name(X, keys, option)])
+    arrays.require_unique(list(map(X.column_name, found)), f"{option} repeats the column")
+    return found
+
+
 def _by_place(X: Matrix, keys: Any, values: Any, option: str) -> list[tuple[Any, Any]]:
     """(place, value) pairs. Single levels come last, so that they override their whole column."""
     pairs = zip(_features_by_name(X, keys, option), values)
@@ -122,6 +139,11 @@ def _read_groups(X: Matrix, groups: Any) -> tuple[Array, dict[Any, Any]]:
         codes = np.repeat(np.arange(len(encoding.columns)), encoding.widths)
         return codes, {name: g for g, name in enumerate(encoding.columns)}
     mapping = _as_mapping(groups, X, "groups")
+    if mapping and any(np.iterable(v) and not isinstance(v, str | tuple) for v in mapping.values()):
+        raise TypeError(
+            "A dict of groups gives each column's label. To list each group's columns, pass "
+            "fastenet.Overlapping({name: columns})."
+        )
     names, codes = read_labels(groups if mapping is None else list(mapping.values()), "groups")
     known = {label: g for g, label in enumerate(names.tolist())}
     if mapping is None:

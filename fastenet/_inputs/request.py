@@ -1,5 +1,6 @@
 """A fitting call's arguments, checked and gathered."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
@@ -24,7 +25,7 @@ from .labels import respellings
 from .matrix import Matrix, read_matrix, require_eager
 from .options import choice, flag, integer, number, refuse, with_defaults
 from .per_column import Grouping, read_bounds, read_penalty
-from .response import read_offset, read_response, read_weights
+from .response import Outcomes, read_offset, read_response, read_weights
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,10 @@ class Request:
     #: The family as it was given, if a parameter of it has to be estimated.
     unknown_family: Family | None = None
 
+    @property
+    def outcomes(self) -> Outcomes:
+        return Outcomes(self.spec.family, self.spec.y, self.weights, self.classes)
+
     def running(self) -> AbstractContextManager[Runtime]:
         """On a tiny problem BLAS starts no threads, and limiting it would be a tenth of the fit."""
         n, p = self.X.data.shape
@@ -54,7 +59,7 @@ class Request:
             return self._knots(lambdas, {spec.l1_ratio, *l1_ratios})
         if lambdas is not None:
             return Grid.of(read_lambdas(lambdas))
-        if not spec.is_penalized.any():
+        if not spec.is_selectable.any():
             raise ValueError(
                 "No column is penalized, as every penalty_factor is 0 or inf, so there is no "
                 "lambda at which a grid could start. Pass lambdas, or call fit with lam=0."
@@ -164,8 +169,9 @@ def _concavity(penalty: str, options: Mapping[str, Any]) -> float:
     return kind.usual_concavity if given is None else number(given, "concavity", least, ends="()")
 
 
-def read_request(X: Any, y: Any, given: Mapping[str, Any]) -> Request:
-    options = with_defaults(given)
+def read_request(X: Any, y: Any, given: Mapping[str, Any], **defaults: Any) -> Request:
+    """`defaults` are those in which the call differs from the others."""
+    options = with_defaults({**defaults, **given})
     threads, max_active = options["n_threads"], options["max_active"]
     runtime = Runtime(
         None if threads is None else integer(threads, "n_threads", 1),
@@ -176,13 +182,15 @@ def read_request(X: Any, y: Any, given: Mapping[str, Any]) -> Request:
     coding = choice(options["categories"], "categories", ("all", "reference"))
     has_baseline = flag(options["fit_intercept"], "fit_intercept") or family.ignores_shift
     coding = "every" if coding == "all" and not has_baseline else coding
-    own = read_matrix(X, runtime, coding, options["feature_names"])
+    imputes = choice(options["missing"], "missing", ("error", "impute")) == "impute"
+    read = functools.partial(read_matrix, runtime=runtime, categories=coding, imputes=imputes)
+    own = read(X, names=options["feature_names"])
     own = own.indexed_by(y=y, **{k: options[k] for k in ("covariates", "sample_weight", "offset")})
     matrix, covariates = own, options["covariates"]
     if covariates is not None:
-        matrix = stack(read_covariates(own, covariates, runtime, coding), own)
+        matrix = stack(read_covariates(own, covariates, read), own)
     if not (matrix.codes or any(arrays.is_frame(require_eager(each)) for each in (X, covariates))):
-        refuse(options, ["categories"], "unless X is a data frame")
+        refuse(given, ["categories"], "unless X is a data frame")
     weights = read_weights(matrix, options["sample_weight"])
     response = read_response(matrix, y, family, options["strata"], weights)
     weights = weights * response.trials

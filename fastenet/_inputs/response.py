@@ -7,7 +7,7 @@ import numpy as np
 from .._families.protocol import Family
 from .._typing import Array
 from . import arrays
-from .labels import as_names
+from .labels import as_names, places_in
 from .matrix import Matrix
 from .survival import read_survival
 
@@ -20,6 +20,15 @@ class Response(NamedTuple):
     in_days: bool = False  # whether survival times came as timedeltas
 
 
+class Outcomes(NamedTuple):
+    """What a score compares predictions with. See `Response`."""
+
+    family: Family
+    y: Array
+    weights: Array
+    classes: Array | None
+
+
 def read_response(X: Matrix, y: Any, family: Family, strata: Any, weights: Array) -> Response:
     if y is None:
         raise TypeError("y is required; got None")
@@ -28,6 +37,9 @@ def read_response(X: Matrix, y: Any, family: Family, strata: Any, weights: Array
         return _survival(X, y, strata)
     if strata is not None:
         raise ValueError(f"strata applies only to family='cox'; got family={family!r}")
+    is_pair = isinstance(y, tuple) and len(y) == 2 and np.ndim(y[0]) == 1
+    if is_pair and family.is_classifier and not family.is_multiple:
+        y = np.column_stack([X.per_row(each, "y") for each in y])  # successes and failures
     n, shape = X.data.shape[0], arrays.as_array(y, "y").shape
     is_table = len(shape) == 2 and (shape[1] > 1 or not family.is_classifier)
     if family.is_multiple and (is_table or not family.is_classifier):
@@ -67,6 +79,45 @@ def read_response(X: Matrix, y: Any, family: Family, strata: Any, weights: Array
     return Response(codes[None] * 1.0, 1, classes)
 
 
+def read_new_outcomes(
+    X: Matrix,
+    y: Any,
+    family: Family,
+    classes: Array | None,
+    count: int,
+    sample_weight: Any,
+    strata: Any,
+) -> Outcomes:
+    """For a model with these `classes` and `count` responses. New rows may lack some classes."""
+    X = X.indexed_by(y=y, sample_weight=sample_weight)
+    weights, y = read_weights(X, sample_weight), X.aligned(y, "y")
+    if family.is_survival and (strata is None) != (classes is None):
+        raise ValueError("strata must be given if, and only if, the model was fitted with them")
+    if family.is_classifier and classes is not None and strata is None and _are_labels(y, classes):
+        codes = arrays.one_a_row(places_in(classes, y, "y"), "y", weights.size)
+        return Outcomes(
+            family, (codes == np.arange(classes.size)[-count:, None]) * 1.0, weights, classes
+        )
+    order = classes if family.is_multiple or classes is None else classes[::-1]
+    y = y if family.is_survival else in_order_of(y, order)
+    response = read_response(X, y, family, strata, weights)
+    if response.n_predictors != count:
+        raise ValueError(f"y has {response.n_predictors} responses, but the model has {count}")
+    weights = weights * response.trials
+    family.check(response.y, weights)
+    return Outcomes(family, response.y, weights, classes)
+
+
+def _are_labels(y: Any, classes: Array) -> bool:
+    """As against proportions, or a table of counts."""
+    values = arrays.as_array(y, "y")
+    if values.size != len(values):
+        return False
+    if values.dtype.kind != "f" or np.isin(values, classes).all():
+        return True
+    return not ((values > 0) & (values < 1)).any()
+
+
 def _successes_and_failures(y: Any, weights: Array) -> Response:
     counts = arrays.finite(y, "y")
     if counts.min() < 0:
@@ -76,7 +127,9 @@ def _successes_and_failures(y: Any, weights: Array) -> Response:
     if not trials @ weights:
         raise ValueError("y's successes and failures are zero in every row")
     shares = np.divide(counts[:, 0], trials, np.zeros(trials.size), where=trials > 0)
-    return Response(shares[None], 1, np.arange(2), trials)
+    names = arrays.column_names(y)[::-1] if arrays.is_frame(y) else []
+    is_named = names and all(isinstance(name, str) for name in names)
+    return Response(shares[None], 1, np.array(names) if is_named else np.arange(2), trials)
 
 
 def _survival(X: Matrix, y: Any, strata: Any) -> Response:
@@ -107,6 +160,8 @@ def read_offset(X: Matrix, offset: Any, count: int, names: Array | None) -> Arra
     """With shape (responses, rows). `names` are the classes or responses."""
     if offset is None:
         return None
+    if np.ndim(offset) == 0:
+        offset = np.full(X.data.shape[0], offset)
     if count == 1 or np.ndim(offset) < 2:
         return np.tile(X.per_row(offset, "offset"), (count, 1))
     offset = in_order_of(X.aligned(offset, "offset"), names)

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from .labels import Labels, as_names
+from .labels import UNKNOWN, Labels, as_names
 
 # As people, databases and spreadsheets write them.
 _MISSING_MARK = re.compile(
@@ -31,10 +31,12 @@ _IDENTIFIER = 0.9  # distinct values a row
 
 def require_category(labels: Labels, name: str) -> None:
     """For a column of text that the caller has not declared a category."""
-    texts, count, n = as_names(labels.distinct), labels.distinct.size, labels.codes.size
+    texts, count = as_names(labels.distinct), labels.distinct.size
+    is_present = labels.codes != UNKNOWN
+    n = int(is_present.sum())
 
     def refuse(problem: str, is_example: np.ndarray, remedy: str) -> ValueError:
-        row = int(is_example[labels.codes].argmax())
+        row = int((is_example[labels.codes] & is_present).argmax())
         return ValueError(
             f"{name} {problem}: row {row} is {texts[labels.codes[row]]!r:.60}. {remedy}. If its "
             "values really are levels, declare it a category (in pandas, astype('category'))."
@@ -44,7 +46,7 @@ def require_category(labels: Labels, name: str) -> None:
     is_mark = np.array([_MISSING_MARK.fullmatch(each) is not None for each in plain])
     is_number = np.array([_NUMBER.fullmatch(each) is not None for each in plain])
     is_word = ~is_number & ~is_mark
-    is_stray = np.count_nonzero(is_word[labels.codes]) <= max(_STRAY_ROWS * n, 1)
+    is_stray = np.count_nonzero(is_word[labels.codes] & is_present) <= max(_STRAY_ROWS * n, 1)
     is_many = count > _MANY_LEVELS or (count > _FEW_LEVELS and is_stray)
     if is_number.any() and (not is_word.any() or (is_many and is_number.mean() > 0.5)):
         is_odd = np.array([not _is_float(each) for each in plain]) & is_number

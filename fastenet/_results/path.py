@@ -1,8 +1,7 @@
 """A path of fits, and the model at one lambda."""
 
 import os
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import IO, TYPE_CHECKING, Any, Literal, SupportsIndex, overload
@@ -15,7 +14,7 @@ from .._design.registry import predictor
 from .._families.protocol import Family
 from .._inputs.labels import UNKNOWN
 from .._inputs.matrix import Matrix
-from .._inputs.options import DEFAULTS, choice, number
+from .._inputs.options import DEFAULTS, choice, flag, integer, number
 from .._inputs.response import read_offset
 from .._runtime.runtime import Runtime
 from .._typing import Array
@@ -25,6 +24,7 @@ from .hazard import Hazard
 from .scores import write_scores
 from .setup import Setup
 from .table import Table
+from .terms import side_by_side, term_table
 from .value import Result
 
 if TYPE_CHECKING:
@@ -193,28 +193,36 @@ class Path(Result, saved_as="Path"):
             raise ValueError(
                 "kind='survival' needs a Cox fit or its refit, and no blend of the two"
             )
-        if setup.has_offset and offset is None:
-            raise ValueError("This model was fitted with an offset, so predict needs offset too")
-        with Runtime(None, DEFAULTS["memory_budget"], False).running(serial_blas=False) as runtime:
-            needed = np.unique(self._sizes.indices)
-            matrix = setup.read(X, covariates, needed, runtime, unseen, unmatched)
-            matrix = matrix.indexed_by(offset=offset)
-            eta = self._link(matrix, offset)
+        matrix, eta = self._read_and_link(X, offset, covariates, unseen, unmatched)
         if self.hazard is not None and kind == "survival":
             return self.hazard.survival(eta[0].T, times, setup.read_strata(matrix, strata))
         if kind == "response":
             eta -= self.link_center[:, None]
         return setup.from_link(eta, kind)
 
+    def _read_and_link(
+        self, X: Any, offset: Any, covariates: Any, unseen: str, unmatched: str
+    ) -> tuple[Matrix, Array]:
+        """New rows, and their linear predictor, (K, L, n)."""
+        if self.setup.has_offset and offset is None:
+            raise ValueError("This model was fitted with an offset, so predict needs offset too")
+        with Runtime(None, DEFAULTS["memory_budget"], False).running(serial_blas=False) as runtime:
+            needed = np.unique(self._sizes.indices)
+            matrix = self.setup.read(X, covariates, needed, runtime, unseen, unmatched)
+            matrix = matrix.indexed_by(offset=offset)
+            return matrix, self._link(matrix, offset)
+
     def _link(self, matrix: Matrix, offset: Any) -> Array:
-        """The linear predictor, (K, L, n)."""
         (count, responses), coef = self.flat_intercept.shape, self.flat_coef
         if responses > 1:
             coef = coef.reshape((count * responses, -1)).tocsr()
+        if matrix.features is not None:
+            coef = coef[:, matrix.features]
         eta = predictor(matrix.data, coef).reshape(-1, count, responses)
         eta += self.flat_intercept
-        for c, codes in enumerate(matrix.codes.values()):
-            eta[codes == UNKNOWN] += self.unseen_effect[..., c]
+        for c, name in enumerate(self.setup.encoding.levels if self.setup.encoding else ()):
+            if name in matrix.codes:
+                eta[matrix.codes[name] == UNKNOWN] += self.unseen_effect[..., c]
         offsets = read_offset(matrix, offset, responses, self.setup.classes)
         return eta.T if offsets is None else eta.T + offsets[:, None]
 
@@ -280,10 +288,10 @@ class Path(Result, saved_as="Path"):
         ax: "Axes | None" = None,
         x: Literal["lambda", "norm", "fraction", "deviance"] = "lambda",
         *,
-        labels: int = 10,
+        labels: int | Iterable[str | int] = 10,
         least_squares: "Model | None" = None,
     ) -> "Axes":
-        """Draw the standardized coefficients, and name the `labels` largest traces.
+        """Draw the standardized coefficients, and name the `labels` largest or the listed traces.
 
         A grouped fit has one trace a group: the norm of its coefficients.
 
@@ -311,7 +319,10 @@ class Path(Result, saved_as="Path"):
         if is_grouped:
             traces, names = self._group_sizes(), self.setup.names_of_groups
         name = f"norm of {name}s" if is_grouped or self.flat_intercept.shape[1] > 1 else name
-        return plots.traces(ax, position, traces, self.n_active, names, labels, title, name)
+        named = (
+            self.setup.find_traces(labels) if np.iterable(labels) else integer(labels, "labels", 0)
+        )
+        return plots.traces(ax, position, traces, self.n_active, names, named, title, name)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -407,52 +418,21 @@ class Model(Result, saved_as="Model"):
             unmatched=unmatched,
         )[:, 0]
 
-    def write_scores(self, file: str | os.PathLike[str] | IO[str]) -> None:
+    def write_scores(self, file: str | os.PathLike[str] | IO[str], alleles: Any = None) -> None:
         """Write each active variant's id, counted allele and weight, for PLINK's --score.
 
         The file is tab-separated, with a header. It has neither the intercept nor the covariates.
+        A fit on anything but genotypes needs the counted `alleles`, by id or in order.
         """
-        write_scores(self.setup, np.atleast_2d(self.coef), file)
+        write_scores(self.setup, np.atleast_2d(self.coef), file, alleles)
 
-    def _columns(self, title: str, terms: Array) -> dict[str, Array]:
-        values = np.column_stack((self.path.flat_intercept[0], np.atleast_2d(self.coef)[:, terms]))
-        if not self.setup.family.is_multiple:
-            return {title: values[0]}
-        assert self.setup.classes is not None
-        return {f"{title} {name}": row for name, row in zip(self.setup.classes, values)}
+    def table(self, zeros: bool = False) -> Table:
+        """The intercept and the active terms, the most important first."""
+        return term_table(self, flag(zeros, "zeros"))
 
-    def _group_labels(self, columns: Array) -> list[str]:
-        """For each column, the groups through which it is active."""
-        setup, latent = self.setup, Model(self.path.on_copies())
-        original = np.append(
-            np.arange(setup.scale.size), () if setup.copies is None else setup.copies
-        )
-        labels, groups = defaultdict(list), latent.setup.groups
-        assert groups is not None
-        for j, name in zip(original[latent.active], setup.names_of_groups(groups[latent.active])):
-            labels[j].append(name)
-        return [", ".join(labels[j]) for j in columns]
-
-    def table(self) -> Table:
-        """The intercept and the active coefficients, group by group if there are groups."""
-        active, groups = self.active, self.setup.groups
-        if groups is not None:
-            active = active[np.argsort(groups[active], kind="stable")]
-        title = (
-            f"Model: {self.setup.describe()} at lambda {self.lam:.6g}, {active.size:,} of "
-            f"{self.setup.scale.size:,} columns active, kkt_violation {self.kkt_violation:.1e}"
-            f"{'' if self.unique else ', not unique'}"
-        )
-        columns: dict[str, Any] = {
-            "term": ["intercept", *self.setup.names(active)],
-            **self._columns("coef", active),
-        }
-        if self.refitted is not None:
-            columns |= self.refitted._columns("refit", active)
-        if groups is not None:
-            columns["group"] = ["", *self._group_labels(active)]
-        first = int(self.setup.family.ignores_shift or self.setup.shrink is not None)
-        return Table(title, {name: each[first:] for name, each in columns.items()})
+    def to_frame(self, backend: str = "pandas", *, zeros: bool = False) -> Any:
+        """The whole of `table(zeros)` as a "pandas", "polars" or "pyarrow" frame."""
+        return self.table(zeros).to_frame(backend)
 
 
 def compare(models: Mapping[str, Model]) -> Table:
@@ -466,17 +446,4 @@ def compare(models: Mapping[str, Model]) -> Table:
         and all(isinstance(m, Model) for m in models.values())
     ):
         raise TypeError("compare takes a dict of names and Models, such as {'lasso': cv.model()}")
-    if "term" in models:
-        raise ValueError("A model cannot be named 'term', which heads the first column")
-    places = [
-        {name: j for j, name in enumerate(each.setup.names(range(each.setup.scale.size)))}
-        for each in models.values()
-    ]
-    used = {name for each in models.values() for name in each.setup.names(each.active)}
-    terms = list(dict.fromkeys(name for place in places for name in place if name in used))
-    columns: dict[str, Any] = {"term": ["intercept", *terms]}
-    for (title, model), place in zip(models.items(), places):
-        found = np.array([place.get(term, -1) for term in terms], int)
-        for name, values in model._columns(str(title), found).items():
-            columns[name] = np.where(np.append(0, found) < 0, np.nan, values)
-    return Table("Coefficients", columns, shown=60)
+    return side_by_side(models)

@@ -1,4 +1,4 @@
-"""Drawing, from plain arrays. matplotlib is imported only here, and only when a plot is made."""
+"""Drawing, from plain arrays. matplotlib is imported only when a plot is made."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import sparse
 
-from .._inputs.options import integer
 from .._typing import Array
 from .table import plain
 
@@ -14,20 +13,22 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_TRACES = 1000
-_AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False, "fontsize": "small"}
+AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False, "fontsize": "small"}
 
 
-def _axes(ax: "Axes | None") -> "Axes":
-    if ax is not None:
-        return ax
+def pyplot() -> Any:
     try:
         from matplotlib import pyplot
     except ImportError as error:
         raise ImportError("Plots need matplotlib: install fastenet's 'plot' extra") from error
-    return pyplot.subplots(layout="constrained")[1]
+    return pyplot
 
 
-def _short(name: str) -> str:
+def _axes(ax: "Axes | None") -> "Axes":
+    return pyplot().subplots(layout="constrained")[1] if ax is None else ax
+
+
+def short(name: str) -> str:
     name = plain(name)
     return name if len(name) <= 28 else name[:27] + "…"
 
@@ -58,14 +59,16 @@ def traces(
     coef: sparse.csr_array,
     n_active: Array,
     names: Callable[[Array], list[str]],
-    labels: int,
+    labels: int | Array,
     x_title: str,
     y_title: str,
 ) -> "Axes":
-    labels, ax = integer(labels, "labels", 0), _axes(ax)
-    peak = np.zeros(coef.shape[1])
+    """`labels` is how many of the largest traces to name, or which."""
+    ax, peak = _axes(ax), np.zeros(coef.shape[1])
     np.maximum.at(peak, coef.indices, np.abs(coef.data))
     order = np.argsort(-peak, kind="stable")[: np.count_nonzero(peak)]
+    if isinstance(labels, np.ndarray):
+        order, labels = np.append(labels, order[~np.isin(order, labels)]), labels.size
     values = coef[:, order[: max(_MOST_TRACES, labels)]].toarray()
     main, rest = values[:, :labels], values[:, labels:]
     if rest.size:  # one line, broken by NaN, draws far quicker than many
@@ -90,7 +93,7 @@ def traces(
             "relpos": (0, 0.5),
         }
         ax.annotate(
-            _short(name),
+            short(name),
             (position[-1], end),
             (1.04, height),
             textcoords="axes fraction",
@@ -98,7 +101,7 @@ def traces(
             color=line.get_color(),
             va="center",
             annotation_clip=False,
-            **_AS_TEXT,
+            **AS_TEXT,
         )
     _active_counts(ax, position, n_active)
     return ax
@@ -123,9 +126,10 @@ def curve(
     lambdas: Array,
     mean: Array,
     se: Array,
+    best: int,
     n_active: Array,
     marks: dict[str, float],
-    null: float,
+    reference: tuple[str, float],
     metric: str,
 ) -> "Axes":
     ax, shown = _axes(ax), np.isfinite(mean)
@@ -134,7 +138,15 @@ def curve(
     )
     for (name, lam), style in zip(marks.items(), ("--", ":")):
         ax.axvline(lam, color="0.2", linestyle=style, linewidth=1, label=f"{name} = {lam:.3g}")
-    ax.axhline(null, color="C0", linewidth=1, label="intercept alone")
+    ax.axhline(reference[1], color="C0", linewidth=1, label=reference[0])
+    # Past its best a score may explode, and would flatten the part that matters.
+    before_best = np.append(mean[: best + 1][shown[: best + 1]], reference[1])
+    reach = max(np.ptp(before_best), 3 * se[best])
+    if 0 < reach < np.inf:
+        low, high = before_best.min() - reach, before_best.max() + reach
+        ends = np.concatenate(((mean - se)[shown], (mean + se)[shown], before_best))
+        low, high = max(np.nanmin(ends), low), min(np.nanmax(ends), high)
+        ax.set_ylim(low - 0.05 * (high - low), high + 0.05 * (high - low))
     _lambda_axis(ax, lambdas[shown])
     ax.set_xlabel("lambda")
     ax.set_ylabel(plain(metric), parse_math=False)
@@ -149,7 +161,7 @@ def frequencies(ax: "Axes | None", names: list[str], frequency: Array, threshold
     ax.axvline(
         threshold, color="0.2", linestyle="--", linewidth=1, label=f"threshold = {threshold:g}"
     )
-    ax.set_yticks(rows, list(map(_short, names)), **_AS_TEXT)
+    ax.set_yticks(rows, list(map(short, names)), **AS_TEXT)
     ax.set(
         xlim=(0, 1), ylim=(len(names) - 0.4, -0.6), xlabel="share of half-samples that select it"
     )

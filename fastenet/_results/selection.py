@@ -63,13 +63,15 @@ class Curve(Value, saved_as="Curve"):
 class Selection(Result):
     """An estimate of the prediction error along `path`, and the lambdas that it recommends.
 
-    `null_mean` is the score of the intercept alone.
+    `null_mean` is the score of the intercept alone, and `baseline` that with the unpenalized
+    columns too.
     """
 
     path: Path
     curve: Curve
     metric: str
     null_mean: float
+    baseline: float
 
     @property
     def setup(self) -> Setup:
@@ -121,11 +123,18 @@ class Selection(Result):
         """`model(rule).predict`"""
         return self.model(rule).predict(X, offset, kind, **arguments)
 
+    @property
+    def _reference(self) -> tuple[str, float]:
+        """What the path has to beat. A file of format 1 may lack the baseline."""
+        if np.isnan(self.baseline):
+            return "intercept alone", self.null_mean
+        return self.setup.baseline_name, self.baseline
+
     def _title(self) -> str:
         relaxed = "" if self.gamma == 1 else f", gamma {self.gamma:g}"
         return (
             f"{type(self).__name__}: {self.setup.describe()}{relaxed}, {self.metric} "
-            f"(intercept alone: {self.null_mean:.6g})"
+            "({}: {:.6g})".format(*self._reference)
         )
 
     def _table(self, rows: Any, **first: Any) -> Table:
@@ -155,18 +164,10 @@ class Selection(Result):
         return self.summary()._repr_html_()
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the score with its error bars, both lambdas and the intercept-only line."""
+        """Draw the score with its error bars, both lambdas and the baseline."""
         marks = {"lambda_min": self.lambda_min, "lambda_1se": self.lambda_1se}
-        return plots.curve(
-            ax,
-            self.lambdas,
-            self.mean,
-            self.se,
-            self.path.n_active,
-            marks,
-            self.null_mean,
-            self.metric,
-        )
+        scores = self.lambdas, self.mean, self.se, self.curve.index("min")
+        return plots.curve(ax, *scores, self.path.n_active, marks, self._reference, self.metric)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -261,16 +262,31 @@ class StabilitySelection(Result, saved_as="StabilitySelection"):
 
     @property
     def selected(self) -> Array:
-        """The positions of the columns whose frequency reaches `threshold`."""
-        return np.flatnonzero(self.frequency >= self.threshold)
+        """The positions of the columns whose frequency reaches `threshold`, but for the forced."""
+        return np.flatnonzero((self.frequency >= self.threshold) & ~self.setup.is_forced)
+
+    @property
+    def forced(self) -> Array:
+        """The positions of the columns that are in every fit, and so were never put to the test."""
+        return np.flatnonzero(self.setup.is_forced)
+
+    @property
+    def forced_names(self) -> list[str]:
+        return self.setup.names(self.forced)
+
+    def _ranking(self) -> Array:
+        """By falling frequency, with the forced columns last."""
+        return np.lexsort((-self.frequency, self.setup.is_forced))
 
     @property
     def selected_names(self) -> list[str]:
         return self.setup.names(self.selected)
 
     def table(self) -> Table:
-        """Every column, by falling frequency."""
-        order = np.argsort(-self.frequency, kind="stable")
+        """Every column, by falling frequency, with the forced ones last."""
+        order, names = self._ranking(), self.forced_names
+        more = f" and {len(names) - 10:,} more" * (len(names) > 10)
+        notes = [f"In every fit, and not tested: {', '.join(names[:10])}{more}"] if names else []
         title = (
             f"StabilitySelection: {self.selected.size} columns at threshold {self.threshold:g}, "
             f"at most {self.false_selection_bound:.3g} expected to be false (q = {self.q})"
@@ -279,11 +295,13 @@ class StabilitySelection(Result, saved_as="StabilitySelection"):
         columns = {
             "term": self.setup.names(order),
             "frequency": frequency,
-            "selected": frequency >= self.threshold,
+            "selected": np.isin(order, self.selected),
+            "forced": self.setup.is_forced[order],
         }
-        return Table(title, columns, shown=min(self.selected.size + 5, 40))
+        shown = min(self.selected.size + 5, 40, order.size - len(names))
+        return Table(title, columns, shown, notes=notes, unprinted=["forced"])
 
     def plot(self, ax: "Axes | None" = None, *, top: int = 25) -> "Axes":
-        """Draw the `top` frequencies against the threshold."""
-        order = np.argsort(-self.frequency, kind="stable")[:top]
+        """Draw the `top` frequencies against the threshold. Forced columns are left out."""
+        order = self._ranking()[: min(top, self.frequency.size - self.forced.size)]
         return plots.frequencies(ax, self.setup.names(order), self.frequency[order], self.threshold)

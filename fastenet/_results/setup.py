@@ -1,5 +1,6 @@
 """What a result remembers of its call, and how it reads new rows."""
 
+import functools
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +11,7 @@ from .._families.protocol import Family
 from .._inputs.arrays import one_a_row
 from .._inputs.covariates import read_covariates, stack
 from .._inputs.encoding import Encoding
-from .._inputs.labels import places_in
+from .._inputs.labels import as_names, places_in
 from .._inputs.matrix import Matrix, read_new_genotypes, read_new_matrix
 from .._inputs.options import choice
 from .._inputs.plink import Genotypes
@@ -46,6 +47,25 @@ class Setup(Value, saved_as="Setup"):
     copies: Array | None = None
     copy_groups: Array | None = None
     shrink: float | None = None  # set by `fit_covariance` alone
+    deviation: Array | None = None  # of the columns that are ever active, unless `scale` has it
+    fills: Array | None = None  # with missing="impute": what a missing number becomes
+
+    @property
+    def is_unpenalized(self) -> Array:
+        factor = self.penalty_factor
+        return (factor if self.groups is None else factor[self.groups]) == 0
+
+    @property
+    def is_forced(self) -> Array:
+        """Marks the columns that are in every fit: for want of a penalty, or by their bounds."""
+        return self.is_unpenalized | (self.lower_bounds > 0) | (self.upper_bounds < 0)
+
+    @property
+    def baseline_name(self) -> str:
+        if self.is_forced.any():
+            return "unpenalized columns alone"
+        has_intercept = self.fit_intercept and not self.family.ignores_shift
+        return "intercept alone" if has_intercept else "no columns"
 
     @property
     def feature_names(self) -> tuple[str, ...] | None:
@@ -64,10 +84,29 @@ class Setup(Value, saved_as="Setup"):
             np.append(self.groups, self.copy_groups),
         )
         longer = {k: np.append(getattr(self, k), getattr(self, k)[self.copies]) for k in names}
-        return replace(self, encoding=None, groups=groups, copies=None, copy_groups=None, **longer)  # type: ignore[arg-type]
+        gone = dict.fromkeys(("encoding", "copies", "copy_groups", "deviation", "fills"))
+        return replace(self, groups=groups, **gone, **longer)  # type: ignore[arg-type]
 
     def names_of_groups(self, groups: Any, /) -> list[str]:
         return [self.group_names[g] if self.group_names else f"group {g}" for g in groups]
+
+    def find_traces(self, labels: Any) -> Array:
+        """The groups or else the columns, by name or position. A category means all its levels."""
+        count, encoding = self.penalty_factor.size, self.encoding
+        names = (
+            self.names(range(count)) if self.groups is None else self.names_of_groups(range(count))
+        )
+        known: dict[Any, Any] = {j: [j] for j in range(count)} if self.groups is None else {}
+        if encoding is not None and self.groups is None:
+            known |= {name: each[each >= 0] for name, each in encoding.indicators.items()}
+        known |= {name: [j] for j, name in enumerate(names)}
+        places = []
+        for label in [labels] if isinstance(labels, str) else labels:
+            if label not in known and str(label) not in known:
+                what = "a column" if self.groups is None else "a group"
+                raise ValueError(f"labels names {label!r}, which is not {what} of this fit")
+            places += list(known[str(label) if str(label) in known else label])
+        return np.array(list(dict.fromkeys(places)), int)
 
     def describe(self) -> str:
         mixing = {1: "lasso", 0: "ridge"}.get(
@@ -79,7 +118,10 @@ class Setup(Value, saved_as="Setup"):
             mixing = f"{self.penalty.upper()} (concavity {self.concavity:g}{ridge})"
         grouping = "sparse-group " if self.within_groups else "group " * (self.groups is not None)
         grouping = "overlapping " * (self.copies is not None) + grouping
-        return f"{form}{self.family.title} {grouping}{mixing}"
+        target = ""
+        if self.family.is_classifier and not self.family.is_multiple and self.classes is not None:
+            target = " for the chance of {1!r} against {0!r}".format(*as_names(self.classes))
+        return f"{form}{self.family.title} {grouping}{mixing}{target}"
 
     @property
     def n_covariates(self) -> int:
@@ -99,8 +141,11 @@ class Setup(Value, saved_as="Setup"):
         elif unmatched != "error":
             raise ValueError("unmatched applies only to genotypes from read_plink")
         else:
-            matrix = read_new_matrix(X, runtime, fitted)
-        if matrix.data.shape[1] != p:
+            fills = None if self.fills is None else self.fills[count:]
+            matrix = read_new_matrix(X, runtime, fitted, needed, fills)
+        if matrix.features is not None:
+            needed = np.arange(matrix.features.size)
+        elif matrix.data.shape[1] != p:
             besides = " besides its covariates" * (count > 0)
             raise ValueError(
                 f"X has shape {matrix.data.shape}, but the model has {p} columns{besides}"
@@ -128,7 +173,10 @@ class Setup(Value, saved_as="Setup"):
         matrix = self._read_own(X, needed, unmatched, runtime)
         if self.encoding is not None and covariates is not None:
             matrix = matrix.indexed_by(covariates=covariates)
-            front = read_covariates(matrix, covariates, runtime, self.encoding.part("covariates"))
+            fills = None if self.fills is None else self.fills[: self.n_covariates]
+            fitted = self.encoding.part("covariates")
+            read = functools.partial(read_new_matrix, runtime=runtime, fitted=fitted, fills=fills)
+            front = read_covariates(matrix, covariates, read)
             if front.data.shape[1] != self.n_covariates:
                 raise ValueError(
                     f"covariates has shape {front.data.shape}, but the fit had {self.n_covariates}"

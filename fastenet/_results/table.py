@@ -17,6 +17,8 @@ def plain(text: object) -> str:
 
 def _cell(value: Any) -> str:
     if isinstance(value, float | np.floating):
+        if np.isnan(value):
+            return ""
         return "0" if value == 0 else f"{value:.1e}" if abs(float(value)) < 1e-7 else f"{value:.6g}"
     return plain(value)
 
@@ -26,13 +28,24 @@ def _width(text: str) -> int:
 
 
 class Table:
-    """`table[name]` is one column. At most `shown` rows print: the first, or an even spread."""
+    """`table[name]` is one column. At most `shown` rows print: the first, or an even spread.
+
+    `notes` print under the title. The `unprinted` columns are only in a frame.
+    """
 
     def __init__(
-        self, title: str, columns: Mapping[str, Any], shown: int = 25, spread: bool = False
+        self,
+        title: str,
+        columns: Mapping[str, Any],
+        shown: int = 25,
+        spread: bool = False,
+        *,
+        notes: Sequence[str] = (),
+        unprinted: Sequence[str] = (),
     ) -> None:
         self.title, self.columns = title, {name: np.asarray(each) for name, each in columns.items()}
-        self._shown, self._spread = shown, spread
+        self._shown, self._spread, self._heading = shown, spread, [title, *notes]
+        self._printed = {name: each for name, each in self.columns.items() if name not in unprinted}
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
@@ -47,15 +60,15 @@ class Table:
     def _visible(self) -> tuple[list[Sequence[str]], str]:
         count = min(len(self), self._shown)
         rows = np.linspace(0, len(self) - 1, count).round() if self._spread else np.arange(count)
-        cells = [[_cell(column[int(row)]) for column in self.columns.values()] for row in rows]
+        cells = [[_cell(column[int(row)]) for column in self._printed.values()] for row in rows]
         note = f"{count} of {len(self):,} rows; to_frame() has all" if count < len(self) else ""
-        return [list(map(plain, self.columns)), *cells], note
+        return [list(map(plain, self._printed)), *cells], note
 
     def __repr__(self) -> str:
         rows, note = self._visible()
         widths = [max(map(_width, column)) for column in zip(*rows)]
-        is_text = [column.dtype.kind in "OUT" for column in self.columns.values()]
-        lines = [plain(self.title)]
+        is_text = [column.dtype.kind in "OUT" for column in self._printed.values()]
+        lines = list(map(plain, self._heading))
         for row in rows:
             pads = [" " * (width - _width(cell)) for cell, width in zip(row, widths)]
             cells = [c + pad if left else pad + c for c, pad, left in zip(row, pads, is_text)]
@@ -68,8 +81,9 @@ class Table:
         def row(cells: Sequence[str], tag: str) -> str:
             return "<tr>" + "".join(f"<{tag}>{html.escape(c)}</{tag}>" for c in cells) + "</tr>"
 
+        heading = "<br>".join(html.escape(plain(line)) for line in self._heading)
         return (  # the classes keep a notebook from reading $ as mathematics
-            f'<div class="tex2jax_ignore mathjax_ignore"><p>{html.escape(plain(self.title))}</p>'
+            f'<div class="tex2jax_ignore mathjax_ignore"><p>{heading}</p>'
             f"<table><thead>{row(head, 'th')}</thead><tbody>"
             f"{''.join(row(cells, 'td') for cells in body)}</tbody></table><p>{note}</p></div>"
         )

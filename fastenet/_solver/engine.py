@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from .._design.registry import open_design
+from .._design.registry import open_design, read_columns
 from .._design.repeated import RepeatedDesign
 from .._runtime.runtime import Runtime
 from .._typing import Array
@@ -35,8 +35,14 @@ class Job(NamedTuple):
 class Engine:
     def __init__(self, X: Any, spec: Specification, runtime: Runtime) -> None:
         self.runtime, self.design = runtime, open_design(X, spec.is_centred, runtime)
+        self.X = X
         if spec.original is not None:
             self.design = RepeatedDesign(self.design, spec.original)
+
+    def read(self, indices: Array) -> Array:
+        """X[:, indices] as a dense array."""
+        distinct, places = np.unique(indices, return_inverse=True)
+        return read_columns(self.X, distinct)[:, places]
 
     def samples(self, weights: Array, spec: Specification, grid: Grid) -> list[Sample]:
         """One pass over X for all the rows of `weights`."""

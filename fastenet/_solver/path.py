@@ -51,6 +51,7 @@ class Trace:
 
     problem: Problem
     null: Point  # the intercept alone
+    baseline: Point  # with the unpenalized columns too
     points: Points
     route: str
     refits: Points | None = None
@@ -80,11 +81,10 @@ def solve_path(
     if spec.l1_ratio == 0:
         size = _RIDGE_BYTES * lambdas.size * problem.p * problem.n_responses
         problem.design.runtime.require(size, "A ridge path, having no zeros,", "use fewer lambdas")
-    trace = Trace(problem, null, Points.of([]), "")
+    trace = Trace(problem, null, path.baseline, Points.of([]), "")
     # A linear path is refitted as it goes, from its own factor.
-    is_plain = not (
-        grid.knots or grid.budget is not None or is_last or (spec.refit and spec.has_linear_path)
-    )
+    ends_in_python = is_last or spec.noise_share or grid.knots or grid.budget is not None
+    is_plain = not (ends_in_python or (spec.refit and spec.has_linear_path))
     if is_plain and lambdas[-1] > 0 and not plan.is_wide_ridge(problem):
         _solve_all(path, np.ascontiguousarray(lambdas), trace)
         if spec.refit and trace.points:

@@ -47,7 +47,8 @@ class PathSolver(Compiled):
     max_rounds: int
     rounds: int  # of solving and screening, at this lambda
     max_active: int
-    enough_groups: int
+    enough_units: int
+    selects_within_groups: bool
     hit_max_active: bool
     target_level: float  # of the walk in progress
     has_guess: bool  # see `solve_from`
@@ -60,7 +61,8 @@ class PathSolver(Compiled):
         self.longest_jump, self.walk_step = route.longest_jump, route.walk_step
         self.evicts_above = route.evicts_above
         self.max_rounds = spec.max_rounds or _NO_LIMIT
-        self.enough_groups = spec.enough_groups or _NO_LIMIT
+        self.enough_units = spec.enough_units or _NO_LIMIT
+        self.selects_within_groups = spec.within_groups > 0
         self.max_active = _NO_LIMIT if spec.max_active is None else spec.max_active
         self.is_screened, self.is_kept = not route.whole_gram, np.empty(penalty.weight.size, bool)
         self.rule = StrongRule(
@@ -77,6 +79,10 @@ class PathSolver(Compiled):
             self.admit(np.flatnonzero(penalty.forced))
             self.separating = solver.solve_unpenalized(min(spec.tol, 1e-9))
         self.find_first_lambda()
+        #: The fit of the unpenalized columns alone.
+        self.baseline = solver.null._replace(lam=self.first_lambda or 1.0)
+        if penalty.forced.any():
+            self.baseline = solver.point(self.baseline.lam, 0.0)
 
     def screen_held_columns(self) -> None:
         """Beyond memory, only the groups that the design now holds can be screened and admitted."""
@@ -166,7 +172,10 @@ class PathSolver(Compiled):
                 return False
             heartbeat.solved += counts_progress
             heartbeat.spend(1e5 + 20.0 * self.work.groups.size)
-            if recorder.active_groups >= self.enough_groups:
+            is_within = self.selects_within_groups
+            if (
+                recorder.active_columns if is_within else recorder.active_groups
+            ) >= self.enough_units:
                 return False
         return True
 

@@ -60,13 +60,18 @@ class Points:
             np.array([each.intercept for each in points]),
         )
 
-    def after(self, null: Point) -> "Points":
-        """With the intercept alone in front."""
-        first = Points.of([null])
-        summary = np.empty(len(self) + 1, SUMMARY)
-        summary[:1], summary[1:] = first.summary, self.summary
-        intercepts = np.concatenate((first.intercepts, self.intercepts))
-        return Points(summary, np.append(0, self.starts), self.variables, self.coef, intercepts)
+    def after(self, *points: Point) -> "Points":
+        """With these in front."""
+        first, count = Points.of(points), len(points)
+        summary = np.empty(len(self) + count, SUMMARY)
+        summary[:count], summary[count:] = first.summary, self.summary
+        return Points(
+            summary,
+            np.append(first.starts[:-1], first.starts[-1] + self.starts),
+            np.concatenate((first.variables, self.variables)),
+            np.concatenate((first.coef, self.coef)),
+            np.concatenate((first.intercepts, self.intercepts)),
+        )
 
     @property
     def lambdas(self) -> Array:

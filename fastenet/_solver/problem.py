@@ -52,7 +52,9 @@ class Specification:
     within_groups: float = 0.0
     concavity: float = np.inf
     solver: str = "auto"
-    enough_groups: int | None = None  # end the path once this many columns or groups are active
+    enough_units: int | None = None  # end the path once this many are active
+    #: End the path once lambda is this share of the residual's deviation, as in the scaled lasso.
+    noise_share: float | None = None
     expected_active: int | None = None  # in place of `max_active`, where others apply that
     max_rounds: int | None = None  # at one lambda
     # The tests switch these off, to show that neither changes an answer.
@@ -81,9 +83,18 @@ class Specification:
         return np.arange(self.lower.size) if self.groups is None else self.groups
 
     @property
-    def is_penalized(self) -> Array:
-        """For each entry of `penalty_factor`: neither free nor left out."""
-        return (self.penalty_factor > 0) & np.isfinite(self.penalty_factor)
+    def unit_of(self) -> Array:
+        """Each column's unit, which is what gets selected: its group or, within groups, itself."""
+        return np.arange(self.lower.size) if self.within_groups else self.group_of
+
+    @property
+    def unit_factor(self) -> Array:
+        return self.column_factor if self.within_groups else self.penalty_factor
+
+    @property
+    def is_selectable(self) -> Array:
+        """For each unit: neither free nor left out."""
+        return (self.unit_factor > 0) & np.isfinite(self.unit_factor)
 
     @property
     def column_factor(self) -> Array:
@@ -264,11 +275,12 @@ class Problem:
         return ", ".join(map(self.spec.column_name, columns[:8])) + more
 
     def has_enough(self, point: Point) -> bool:
-        if self.spec.enough_groups is None:
+        if self.spec.noise_share is not None:
+            return bool(point.lam <= self.spec.noise_share * np.sqrt(2 * max(point.loss, 0.0)))
+        if self.spec.enough_units is None:
             return False
         columns = self.columns_of(point.variables[point.coef != 0])
-        groups = columns if self.spec.groups is None else self.spec.groups[columns]
-        return len(set(groups.tolist())) >= self.spec.enough_groups
+        return len(set(self.spec.unit_of[columns].tolist())) >= self.spec.enough_units
 
     def count_active(self, point: Point) -> int:
         """The number of columns with a nonzero coefficient in any response."""

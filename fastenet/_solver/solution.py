@@ -20,7 +20,7 @@ class Solution(NamedTuple):
     deviance_ratio: Array
     violation: Array
     unique: Array
-    scale: Array  # s_j for each column that is ever active, and otherwise 0
+    deviation: Array  # of each column that is ever active, and otherwise 0
     is_used: Array
     latent: sparse.csr_array  # `coef` before the copies of shared columns are added up
 
@@ -89,8 +89,7 @@ def to_solution(trace: Trace, points: Points) -> Solution:
         coef.sum_duplicates()
     is_used = np.zeros((problem.n_responses, width), bool)
     is_used.ravel()[coef.indices] = True
-    deviation = problem.deviation[:width] if problem.spec.standardize else 1.0
-    scale = np.where(is_used.any(axis=0), deviation, 0.0)
+    deviation = np.where(is_used.any(axis=0), problem.deviation[:width], 0.0)
     return Solution(
         points.lambdas,
         coef,
@@ -98,7 +97,7 @@ def to_solution(trace: Trace, points: Points) -> Solution:
         ratio,
         summary["violation"].copy(),
         summary["unique"].copy(),
-        scale,
+        deviation,
         np.asarray(is_used.any(axis=0)),
         latent,
     )
@@ -145,14 +144,15 @@ def unseen_effects(problem: Problem, solution: Solution, selected: Solution | No
 
 
 def held_out_predictor(trace: Trace, rows: Array | None, of_refits: bool) -> Array:
-    """What `predict` would start from on these rows, for the intercept alone and at each lambda."""
-    problem = trace.problem
-    solution = to_solution(trace, ((of_refits and trace.refits) or trace.points).after(trace.null))
+    """What `predict` would start from on these rows: for the intercept alone, for the unpenalized
+    columns alone, and at each lambda."""
+    problem, first = trace.problem, (trace.null, trace.baseline)
+    solution = to_solution(trace, ((of_refits and trace.refits) or trace.points).after(*first))
     eta = linear_predictor(trace, solution, rows)
     if problem.spec.family.ignores_shift:
         eta -= link_center(problem, solution)[:, None]
     if not all(shares.all() for shares in problem.levels.shares):
-        selected = to_solution(trace, trace.points.after(trace.null)) if of_refits else None
+        selected = to_solution(trace, trace.points.after(*first)) if of_refits else None
         is_unseen = problem.levels.has_absent_level(slice(None) if rows is None else rows)
         eta += (unseen_effects(problem, solution, selected) @ is_unseen.T).transpose(1, 0, 2)
     return eta

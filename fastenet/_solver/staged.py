@@ -45,7 +45,7 @@ class StagedPath:
         self.refits: list[Point] = []
         self.separated: dict[float, str] = {}
         self.total, self.hit_max_active, self.route = grid.count, False, ""
-        self.null = self.solver.solver.null
+        self.null, self.baseline = self.solver.solver.null, self.solver.baseline
         self._is_at_last_point = True
 
     @cached_property
@@ -123,6 +123,7 @@ class StagedPath:
         trace = Trace(
             self.problem,
             self.null,
+            self.baseline,
             Points.of(points),
             self.route,
             Points.of(refits) if refits else None,

@@ -122,9 +122,8 @@ class _Copies:
 
 def _judge_on_summary(model: Model, summary: Summary) -> Validation:
     """As a loss of the coefficients themselves, which is a fit on an identity matrix."""
+    summary = summary.in_order_of(model.feature_names, model.coef.size)
     c, parts = summary.c, [summary.checked_part(k) for k in range(len(summary.columns))]
-    if c.size != model.coef.size:
-        raise ValueError(f"C has {c.size} columns, but the model has {model.coef.size}")
 
     def loss(coef: Array) -> tuple[float, Array]:
         product = np.empty(c.size)

@@ -15,7 +15,7 @@ from .._solver.path import Grid
 from .._solver.problem import Specification
 from .._typing import Array
 from .fitting import one_lambda
-from .folds import deal, generator, make_folds, read_fold_groups
+from .folds import generator, inner_folds, make_folds, read_fold_groups
 from .grid_checks import warn_of_max_active
 from .metrics import UserMetric, choose_metric
 from .nuisance import fold_jobs, opened_with_family
@@ -27,27 +27,29 @@ _PILOT_FOLDS = 5
 
 
 def _adapted(
-    session: Session, train: Array, ids: Array, l1_ratio: float, power: float, patience: int | None
+    session: Session,
+    train: Array,
+    clusters: Array | None,
+    rng: np.random.Generator,
+    l1_ratio: float,
+    power: float,
+    patience: int | None,
 ) -> Specification:
-    """Cross-validate the pilot within the rows of `train`, on the folds `ids`."""
+    """Cross-validate the pilot within the rows of `train`."""
     request, spec = session.request, session.request.spec
     inner = request.on_rows(train)
-    tests = [np.flatnonzero((ids == f) & (inner.weights > 0)) for f in range(_PILOT_FOLDS)]
-    pairs = [(np.setdiff1d(np.flatnonzero(train), test), test) for test in tests if test.size]
-    try:
-        splits = make_folds(inner, pairs, None, 1, None)
-    except ValueError as error:
-        raise ValueError(f"Too little data for the pilot's own cross-validation: {error}") from None
+    splits = inner_folds(inner, _PILOT_FOLDS, clusters, rng)
     pilot = session.within(inner)
     grid = Grid(None, 30, 0.01 if inner.is_wide() else 1e-4)
     plain = replace(
         inner.spec, l1_ratio=l1_ratio, refit=False, max_active=spec.max_active if l1_ratio else None
     )
     jobs = [Job(plain, sample) for sample in pilot.samples(grid, splits.train)]
-    search = Search(pilot, splits, choose_metric(inner, "deviance"), patience=patience)
-    path, (curve,), *_, hit_max_active = search.run(jobs, grid)
+    search = Search(pilot, splits, choose_metric(inner.outcomes, "deviance"), patience=patience)
+    result = search.run(jobs, grid)
+    path, (curve,), hit_max_active = result.path, result.curves, result.hit_max_active
     if hit_max_active is not None and train.all() and curve.index("min") == len(path) - 1:
-        warn_of_max_active(path, hit_max_active, "The pilot's")
+        warn_of_max_active(path.lambdas, hit_max_active, "The pilot's")
     path = path.on_copies()
     squares = (np.atleast_2d(path[curve.index("min")].coef) ** 2).sum(axis=0) * path.setup.scale**2
     sizes = np.sqrt(squares if spec.groups is None else np.bincount(spec.groups, squares)) ** power
@@ -91,20 +93,20 @@ def adaptive_lasso(
     groups = read_fold_groups(request, fold_groups)
     splits = make_folds(request, folds, fold_groups, 1, rng) if lam is None else None
     request = request if splits is None else request.on_rows(splits.in_final_fit)
+    groups = groups if splits is None else splits.clusters
     grid = request.grid() if lam is None else one_lambda(lam, options)
-    patience = read_patience(patience, grid)
+    patience = read_patience(patience, options.get("lambdas"))
     with opened_with_family(request, groups) as session:
         request, jobs = session.request, []
         samples = session.samples(grid, None if splits is None else splits.train)
         plain = [Job(request.spec, each) for each in samples]
         trains = [np.ones(request.weights.size), *(splits.train if splits else ())]
         for train, job in zip(trains, fold_jobs(session, plain, splits) if splits else plain):
-            ids = deal(request.on_rows(train), _PILOT_FOLDS, rng, groups)
             own = session.within(replace(request, spec=job.spec))
-            jobs.append(Job(_adapted(own, train, ids, *settings, patience), job.sample))
+            jobs.append(Job(_adapted(own, train, groups, rng, *settings, patience), job.sample))
         if splits is None:
             return Model(
                 session.engine.solve(jobs, grid, lambda _, t: session.path(t, jobs[0].spec))[0]
             )
-        search = Search(session, splits, choose_metric(request, metric), patience=patience)
+        search = Search(session, splits, choose_metric(request.outcomes, metric), patience=patience)
         return search.result([search.run_to_the_minimum(jobs, grid)])

@@ -11,7 +11,6 @@ from scipy import sparse
 
 from .._design.covariance import CovarianceDesign
 from .._inputs.covariance import Summary, read_summary
-from .._inputs.identifiers import find_ids
 from .._inputs.options import Options, integer, refuse, takes_options
 from .._inputs.per_column import Overlapping
 from .._inputs.request import Request, read_request
@@ -30,7 +29,7 @@ from .._typing import Array
 from .session import Session, opened
 
 _ABOUT_ROWS = (
-    *("family", "ties", "strata", "categories", "covariates"),
+    *("family", "ties", "strata", "categories", "missing", "covariates"),
     *("standardize", "fit_intercept", "sample_weight", "offset"),
 )
 _NEGATIVE = {4: 1e-5, 8: 1e-9}  # an eigenvalue of the correlations that is rounding, by itemsize
@@ -42,8 +41,9 @@ _RUNAWAY = 1e5  # standardized coefficients over the largest standardized c
 def _refuse_as_unbounded(cause: str, summary: Summary, k: int) -> NoReturn:
     columns = summary.columns[k]
     raise ValueError(
-        f"The objective is unbounded: {cause}, among columns {columns.min()} to {columns.max()}. "
-        f"Raise shrink from {summary.shrink:g}, which mixes C with the identity."
+        f"The objective is unbounded, unless a ridge term bounds it: among columns {columns.min()} "
+        f"to {columns.max()}, {cause}. Raise shrink from {summary.shrink:g}, which mixes C with "
+        "the identity."
     )
 
 
@@ -101,11 +101,14 @@ class _Parts:
     def _checked_start(self, k: int) -> tuple[PathSolver, bool]:
         """A solver at its null model, and whether its part is singular."""
         C, columns = self.summary.checked_part(k), self.summary.columns[k]
-        pivot = _least_pivot(C)
+        spec = _on_columns(self.session.request.spec, columns, self.summary.c)
+        kept = np.flatnonzero(np.isfinite(spec.column_factor))
+        pivot = np.inf
+        if kept.size:
+            pivot = _least_pivot(C if kept.size == columns.size else C[np.ix_(kept, kept)])
         if not pivot > 0:
             _refuse_as_unbounded("C is indefinite", self.summary, k)
         design = CovarianceDesign(C, self.runtime)
-        spec = _on_columns(self.session.request.spec, columns, self.summary.c)
         (mean,), (deviation,) = design.moments(design.weights[None], False)
         if spec.y[0, (deviation == 0) & np.isfinite(spec.column_factor)].any():
             _refuse_as_unbounded("c is not zero where C is", self.summary, k)
@@ -240,17 +243,18 @@ def tune_covariance(path: Path, C: Any, c: ArrayLike, *, n: int | None = None) -
     """
     if not isinstance(path, Path) or path.flat_intercept.shape[1] > 1:
         raise TypeError(f"path must be a Path with one response; got {type(path).__name__}")
-    summary, coef, names = read_summary(C, c, 0.0), path.flat_coef, path.feature_names
-    if names is not None and summary.names is not None:
-        coef = coef[:, find_ids(summary.names, names, "c")]
-    if not coef.shape[1] == summary.c.size == path.flat_coef.shape[1]:
-        raise ValueError(
-            f"C has {summary.c.size} columns, but the path has {path.flat_coef.shape[1]}"
-        )
+    summary, coef = read_summary(C, c, 0.0), path.flat_coef
+    used, codes = np.unique(coef.indices, return_inverse=True)
+    places = summary.places_of(path.feature_names, coef.shape[1], used)
+    coef = sparse.csr_array(
+        (coef.data.copy(), places[codes], coef.indptr.copy()), (len(path), summary.c.size)
+    )
     variances = summary.times(coef)
     if variances.min() < -1e-9 * np.abs(variances).max():
         raise ValueError("C is indefinite, as it gives a prediction a negative variance")
     mean = coef @ summary.c / np.sqrt(np.where(variances > 0, variances, np.inf))
     se = np.zeros(mean.size) if n is None else np.abs(1 - mean**2) / np.sqrt(integer(n, "n", 2))
     curve = Curve(path.setup.l1_ratio, 1.0, path.lambdas, mean, se, True)
-    return SummaryValidation(path, curve, "correlation", 0.0)
+    return SummaryValidation(
+        path, curve, "correlation", 0.0, np.nan if path.setup.is_forced.any() else 0.0
+    )

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from .._inputs.options import Options, flag, number, takes_options
 from .._inputs.request import read_request
 from .._results.selection import InformationCriteria
+from .._solver.solution import linear_predictor, to_solution
 from .._solver.special.leverage import degrees_of_freedom
 from .grid_checks import warn_of_max_active
 from .nuisance import opened_with_family
@@ -45,16 +46,19 @@ def information_criteria(
         spec = session.request.spec
         trace = session.trace(request.grid())
         path, df = session.path(trace, spec), degrees_of_freedom(trace)
-    deviance = 2 * (trace.points.summary["loss"] - trace.problem.saturated)
+        deviance = 2 * (trace.points.summary["loss"] - trace.problem.saturated)
+        if family.is_robust:
+            eta = linear_predictor(trace, to_solution(trace, trace.points), None)
+            deviance -= spec.family.gross_deviance(spec.y, eta) @ trace.problem.weights
     n = family.information(spec.y, weights if frequency_weights else 1.0 * (weights > 0))
     misfit = (weights.sum() if family.has_known_dispersion else rows) * deviance
     if family.has_free_dispersion:
         misfit = n * np.log(
             np.maximum(deviance / spec.n_responses, 1e-14 * deviance.max() + 1e-300)
         )
-    is_penalized, group_of = spec.is_penalized, spec.group_of
+    is_penalized, unit_of = spec.is_selectable, spec.unit_of
     p = is_penalized.sum()
-    active = np.array([is_penalized[np.unique(group_of[m.active])].sum() for m in path.on_copies()])
+    active = np.array([is_penalized[np.unique(unit_of[m.active])].sum() for m in path.on_copies()])
     active = np.minimum(active, p / 2)  # past the middle, the count of models would fall again
     models = (
         scipy.special.gammaln(p + 1)
@@ -62,11 +66,11 @@ def information_criteria(
         - scipy.special.gammaln(p - active + 1)
     )
     room = n / 2 * min(stored_rows / rows, 1)  # repeated rows add none
-    is_wide = group_of.size * spec.n_responses > room
+    is_wide = unit_of.size * spec.n_responses > room
     misfit[is_wide & (np.maximum.accumulate(df) > max(room, df[0]))] = np.inf
     bic = misfit + df * np.log(n)
     aic = misfit + 2 * df * n / np.maximum(n - df - 1, 1e-9)
     ebic = bic + 2 * ebic_gamma * models
     if trace.hit_max_active and len(path) - 1 in (bic.argmin(), ebic.argmin()):
-        warn_of_max_active(path, spec.max_active)
+        warn_of_max_active(path.lambdas, spec.max_active)
     return InformationCriteria(path, df, aic, bic, ebic)

@@ -15,6 +15,10 @@ from .._typing import Array
 ALWAYS_TRAINS = -1  # the fold id of a row that is never held out
 
 
+class TooFewRowsError(ValueError):
+    """The rows of a fold cannot be split again."""
+
+
 class Folds(NamedTuple):
     """A round is a run of folds whose test rows do not overlap; repeats make several."""
 
@@ -24,6 +28,9 @@ class Folds(NamedTuple):
     ids: Array  # (rounds, n)
     groups: Array | None  # each row's code in `fold_groups`
     in_final_fit: Array  # (n,): False for a row that given (train, test) pairs never name
+    #: Labels of the rows that a search within a fold must keep together: `groups`, or the test sets
+    #: of given folds, which the caller may have drawn by person or by site.
+    clusters: Array | None
 
 
 def generator(seed: Any) -> np.random.Generator:
@@ -161,6 +168,10 @@ def _splits(
     else:
         rows = folds if np.ndim(folds) == 2 and np.shape(folds)[1] == n else [folds]
         rounds = [_given_ids(request, each) for each in rows]
+    return _pairs(rounds)
+
+
+def _pairs(rounds: list[Array]) -> Iterable[Any]:
     return ((ids != f, ids == f) for ids in rounds for f in np.unique(ids[ids != ALWAYS_TRAINS]))
 
 
@@ -194,13 +205,11 @@ def _is_mask(rows: Any) -> bool:
     return getattr(rows, "dtype", None) == np.dtype(bool)
 
 
-def make_folds(request: Request, folds: Any, fold_groups: Any, repeats: int, seed: Any) -> Folds:
-    n, groups = request.weights.size, read_fold_groups(request, fold_groups)
+def _gather(request: Request, splits: Iterable[Any], groups: Array | None) -> Folds:
+    n = request.weights.size
     trains, tests, rounds, ids = [], [], [], [np.full(n, ALWAYS_TRAINS)]
-    is_named = np.full(n, not _are_pairs(folds))
-    for f, (train, test) in enumerate(
-        _splits(request, folds, groups, integer(repeats, "repeats", 1), seed)
-    ):
+    is_named = np.zeros(n, bool)
+    for f, (train, test) in enumerate(splits):
         request.runtime.require(32.0 * n * (f + 1), f"Keeping {f + 1:,} folds", "use fewer folds")
         train, test = _checked(request, f, train, test)
         if (ids[-1][test] != ALWAYS_TRAINS).any():
@@ -213,4 +222,35 @@ def make_folds(request: Request, folds: Any, fold_groups: Any, repeats: int, see
         rounds.append(len(ids) - 1)
     if not tests:
         raise ValueError("folds gave no split")
-    return Folds(np.array(trains), tests, np.array(rounds), np.array(ids), groups, is_named)
+    return Folds(np.array(trains), tests, np.array(rounds), np.array(ids), groups, is_named, groups)
+
+
+def make_folds(request: Request, folds: Any, fold_groups: Any, repeats: int, seed: Any) -> Folds:
+    n, groups = request.weights.size, read_fold_groups(request, fold_groups)
+    splits = _splits(request, folds, groups, integer(repeats, "repeats", 1), seed)
+    made = _gather(request, splits, groups)
+    if not _are_pairs(folds):
+        made = made._replace(in_final_fit=np.ones(n, bool))
+    ids = made.ids[0]
+    if groups is None and not np.isscalar(folds) and ids.max() > 0:
+        alone = ids.max() + 1 + np.arange(n)
+        clusters = np.unique(np.where(ids == ALWAYS_TRAINS, alone, ids), return_inverse=True)[1]
+        made = made._replace(clusters=clusters)
+    return made
+
+
+def inner_folds(request: Request, most: int, clusters: Array | None, seed: Any) -> Folds:
+    """Random folds among the rows of positive weight, for a search within a fold.
+
+    They are fewer than `most` if the clusters are. A lone cluster has to be split.
+    """
+    has_weight = request.weights > 0
+    count = 0 if clusters is None else np.unique(clusters[has_weight]).size
+    if count < 2:
+        count, clusters = int(has_weight.sum()), None
+    ids = deal(request, min(most, count), generator(seed), clusters)
+    ids[~has_weight] = ALWAYS_TRAINS
+    try:
+        return _gather(request, _pairs([ids]), clusters)
+    except ValueError as error:
+        raise TooFewRowsError(f"Too little data for an inner cross-validation: {error}") from None

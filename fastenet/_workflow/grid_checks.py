@@ -5,6 +5,7 @@ import numpy as np
 from .._results.path import Path
 from .._results.selection import Curve
 from .._runtime.warnings import GridWarning, warn
+from .._typing import Array
 
 
 def is_still_falling(curve: Curve) -> bool:
@@ -16,9 +17,9 @@ def is_still_falling(curve: Curve) -> bool:
     return bool(loss[earlier] - loss[-1] > max(0.5 * curve.se[-1], 0.02 * abs(loss[-1])))
 
 
-def warn_of_max_active(path: Path, max_active: int | None, whose: str = "The") -> None:
+def warn_of_max_active(lambdas: Array, max_active: int | None, whose: str = "The") -> None:
     warn(
-        f"{whose} best lambda, {path.lambdas[-1]:.4g}, is the last before max_active={max_active} "
+        f"{whose} best lambda, {lambdas[-1]:.4g}, is the last before max_active={max_active} "
         "ended the path, so a larger model may be better. Raise max_active.",
         GridWarning,
     )
@@ -28,7 +29,7 @@ def warn_if_ended_early(curve: Curve, path: Path, hit_max_active: int | None) ->
     """`hit_max_active` is the limit if it ended the path, and otherwise None."""
     if hit_max_active is not None:
         if curve.index("min") == len(path) - 1:
-            warn_of_max_active(path, hit_max_active)
+            warn_of_max_active(path.lambdas, hit_max_active)
     elif is_still_falling(curve) and path.deviance_ratio[-1] < 0.9999:
         warn(
             f"The best lambda, {curve.lambdas[-1]:.4g}, is the last of the grid, and the score "

@@ -1,12 +1,13 @@
 """Scores of held-out predictions."""
 
+import importlib.util
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._inputs.options import choice
-from .._inputs.request import Request
+from .._inputs.response import Outcomes
 from .._typing import Array
 
 UserMetric = Callable[[Array, Array, Array], float]
@@ -16,7 +17,8 @@ class Metric(NamedTuple):
     """`score(eta, test, train)` takes eta (K, L, rows) and gives L scores, or NaN if undefined.
 
     The rows are the test rows, or all rows if `needs_all_rows`. Test rows have positive weight. A
-    metric that is a weighted mean also has `by_row(eta, test)`, which gives (L, rows).
+    metric that is a weighted mean also has `by_row(eta, test)`, which gives (L, rows). If it
+    expects outliers, `gross(eta, test)` is the part of each row's score that all fits share.
     """
 
     name: str
@@ -25,11 +27,12 @@ class Metric(NamedTuple):
     needs_all_rows: bool = False
     can_tie: bool = False
     by_row: Callable[[Array, Array], Array] | None = None
+    gross: Callable[[Array, Array], Array] | None = None
 
 
-def row_deviance(request: Request, eta: Array, rows: Any) -> Array:
+def row_deviance(outcomes: Outcomes, eta: Array, rows: Any) -> Array:
     """Shape (L, rows)."""
-    family, y = request.spec.family, request.spec.y[:, None, rows]
+    family, y = outcomes.family, outcomes.y[:, None, rows]
     with np.errstate(over="ignore", invalid="ignore"):
         deviance = 2 * (family.held_out_loss(y, eta) - family.saturated_loss(y)).sum(axis=0)
     return np.nan_to_num(deviance, nan=np.inf, posinf=np.inf)
@@ -42,8 +45,21 @@ def _auc(y: Array, eta: Array, weights: Array) -> float:
     return cases.dot(np.cumsum(controls) - controls / 2) / pairs if pairs else np.nan
 
 
-def choose_metric(request: Request, metric: str | UserMetric) -> Metric:
-    family, y, weights = request.spec.family, request.spec.y, request.weights
+def _multiclass_auc(y: Array, chances: Array, weights: Array) -> float:
+    """Hand and Till's (2001): the mean AUC of one class against another, among those present."""
+    totals = y @ weights
+    shares = (y * weights)[totals > 0] / totals[totals > 0, None]
+    count, all_shares, total = len(shares), shares.sum(axis=0), 0.0
+    for own, chance in zip(shares, chances[totals > 0]):
+        ranks = np.unique(chance, return_inverse=True)[1]
+        others = np.bincount(ranks, all_shares - own)
+        total += float(np.bincount(ranks, own) @ (np.cumsum(others) - others / 2))
+    return total / (count * (count - 1)) if count > 1 else np.nan
+
+
+def built_in_metrics(outcomes: Outcomes) -> dict[str, Metric]:
+    """Those that suit the family, by the names that `metric` takes."""
+    family, y, weights, _ = outcomes
 
     def mean_of(
         name: str, by_row: Callable[[Array, Array], Array], can_tie: bool = False
@@ -65,6 +81,9 @@ def choose_metric(request: Request, metric: str | UserMetric) -> Metric:
         return 1 - y[eta.argmax(axis=0), test]
 
     def auc(eta: Array, test: Array, _: Array) -> Array:
+        if family.is_multiple:
+            chances = family.mean(eta).transpose(1, 0, 2)
+            return np.array([_multiclass_auc(y[:, test], each, weights[test]) for each in chances])
         return np.array([_auc(y[0, test], each, weights[test]) for each in eta[0]])
 
     def concordance(eta: Array, test: Array, _: Array) -> Array:
@@ -74,21 +93,12 @@ def choose_metric(request: Request, metric: str | UserMetric) -> Metric:
         """What the test rows add to the deviance: their risk sets alone would be too small."""
         both = train.astype(float)
         both[test] = 1.0
-        deviances = []
-        for counts in (both, train):
+        deviances = np.zeros((2, eta.shape[1]))
+        for row, counts in enumerate((both, train) if train.any() else (both,)):
             loss, least = family.bind(y, weights * counts), family.saturated(y, weights * counts)
-            deviances.append([loss.evaluate(each[None].copy()) - least for each in eta[0]])
-        return 2 * np.subtract(deviances[0], deviances[1]) / weights[test].sum()
+            deviances[row] = [loss.evaluate(each[None].copy()) - least for each in eta[0]]
+        return 2 * (deviances[0] - deviances[1]) / weights[test].sum()
 
-    def users(eta: Array, test: Array, _: Array) -> Array:
-        assert callable(metric)
-        observed = family.observed(y[:, test])
-        predicted = family.mean(eta).transpose(1, 2, 0)
-        predicted = predicted if family.is_multiple else predicted[..., 0]
-        return np.array([float(metric(observed.copy(), each, weights[test])) for each in predicted])
-
-    if callable(metric):
-        return Metric(getattr(metric, "__name__", "score"), users, can_tie=True)
     if family.is_survival:
         known = {
             "deviance": Metric(
@@ -100,14 +110,56 @@ def choose_metric(request: Request, metric: str | UserMetric) -> Metric:
         }
     else:
         known = {
-            "deviance": mean_of("deviance", lambda eta, test: row_deviance(request, eta, test)),
+            "deviance": mean_of("deviance", lambda eta, test: row_deviance(outcomes, eta, test)),
             "mse": mean_of("mean squared error", lambda *at: (error(*at) ** 2).sum(axis=0)),
             "mae": mean_of("mean absolute error", lambda *at: np.abs(error(*at)).sum(axis=0)),
         }
         if family.is_quadratic:
             known["deviance"] = known["mse"]
+        if family.is_robust:
+            known["deviance"] = known["deviance"]._replace(
+                gross=lambda eta, test: family.gross_deviance(y[:, test], eta)
+            )
         if family.is_classifier:
             known["error"] = mean_of("error rate", misclassified, can_tie=True)
-        if family.is_classifier and not family.is_multiple:
             known["auc"] = Metric("AUC", auc, higher_is_better=True, can_tie=True)
-    return known[choice(metric, f"metric, for family {family.name!r},", list(known))]
+    return known
+
+
+def _users_metric(outcomes: Outcomes, function: UserMetric) -> Metric:
+    family, y, weights, _ = outcomes
+
+    def score(eta: Array, test: Array, _: Array) -> Array:
+        observed, predicted = family.observed(y[:, test]), family.mean(eta).transpose(1, 2, 0)
+        predicted = predicted if family.is_multiple else predicted[..., 0]
+        return np.array(
+            [float(function(observed.copy(), each, weights[test])) for each in predicted]
+        )
+
+    return Metric(getattr(function, "__name__", "score"), score, can_tie=True)
+
+
+def _is_from_sklearn(metric: Any) -> bool:
+    """A function, perhaps in a functools.partial, a scorer, or a scorer's name."""
+    if not isinstance(metric, str):
+        return str(getattr(getattr(metric, "func", metric), "__module__", "")).startswith(
+            "sklearn."
+        )
+    if importlib.util.find_spec("sklearn") is None:
+        return False
+    from .sklearn_metrics import is_scorer_name
+
+    return is_scorer_name(metric)
+
+
+def choose_metric(outcomes: Outcomes, metric: str | UserMetric) -> Metric:
+    known = built_in_metrics(outcomes)
+    if isinstance(metric, str) and metric in known:
+        return known[metric]
+    if _is_from_sklearn(metric):
+        from .sklearn_metrics import from_sklearn
+
+        return Metric(*from_sklearn(outcomes, metric), can_tie=True)
+    if callable(metric):
+        return _users_metric(outcomes, metric)
+    return known[choice(metric, f"metric, for family {outcomes.family.name!r},", list(known))]

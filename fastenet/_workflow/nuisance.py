@@ -16,7 +16,7 @@ from .._solver.path import Grid
 from .._solver.problem import SeparationError
 from .._typing import Array
 from .faults import Faults
-from .folds import Folds, deal
+from .folds import Folds, TooFewRowsError, inner_folds
 from .metrics import choose_metric
 from .search import Search
 from .session import Session, opened
@@ -24,16 +24,6 @@ from .session import Session, opened
 _FOLDS, _PATIENCE, _TOL = 5, 3, 1e-3
 _GRID = Grid(None, 31, 1e-3)
 _ROUNDS = 2  # the second starts from a better parameter than the null model's
-
-
-def _pilot_folds(request: Request, groups: Array | None) -> Folds | None:
-    """None if there are too few rows to hold some out."""
-    ids, has_weight = deal(request, _FOLDS, np.random.default_rng(0), groups), request.weights > 0
-    tests = [np.flatnonzero((ids == f) & has_weight) for f in range(_FOLDS)]
-    if not all(test.size for test in tests):
-        return None
-    train = np.array([ids != f for f in range(_FOLDS)])
-    return Folds(train, tests, np.zeros(_FOLDS, int), ids[None], groups, has_weight)
 
 
 def estimate_family(session: Session, groups: Array | None) -> Family:
@@ -44,15 +34,17 @@ def estimate_family(session: Session, groups: Array | None) -> Family:
     eta = np.zeros(spec.y.shape) if spec.offset is None else spec.offset
     eta = eta + unknown.link(spec.y @ weights) - unknown.link(unknown.mean(eta) @ weights)
     family = unknown.estimated(spec.y[:, rows], eta[:, rows], weights[rows])
-    folds, samples = _pilot_folds(request, groups), None
-    grid = _GRID if spec.is_penalized.any() else Grid.of(np.ones(1))
-    for _ in range(0 if folds is None else _ROUNDS):
-        assert folds is not None
+    try:
+        folds, samples = inner_folds(request, _FOLDS, groups, 0), None
+    except TooFewRowsError:
+        return family
+    grid = _GRID if spec.is_selectable.any() else Grid.of(np.ones(1))
+    for _ in range(_ROUNDS):
         own = replace(spec, family=family, refit=False, max_active=None, tol=_TOL)
         pilot = session.within(replace(request, spec=own))
         pilot.faults = Faults()  # a pilot need not be exact
         samples = samples or pilot.samples(grid, folds.train)
-        metric = choose_metric(pilot.request, "deviance")
+        metric = choose_metric(pilot.request.outcomes, "deviance")
         search = Search(pilot, folds, metric, keeps_predictions=True, patience=_PATIENCE)
         try:
             result = search.run([Job(own, sample) for sample in samples], grid)
@@ -64,14 +56,19 @@ def estimate_family(session: Session, groups: Array | None) -> Family:
     return family
 
 
+def with_own_family(session: Session, groups: Array | None) -> Session:
+    """With any unknown parameter of the family estimated from the session's rows."""
+    request = session.request
+    if request.unknown_family is None:
+        return session
+    spec = replace(request.spec, family=estimate_family(session, groups))
+    return session.within(replace(request, spec=spec))
+
+
 @contextlib.contextmanager
 def opened_with_family(request: Request, groups: Array | None = None) -> Iterator[Session]:
-    """`opened`, with any unknown parameter of the family estimated in `session.request`."""
     with opened(request) as session:
-        if request.unknown_family is not None:
-            spec = replace(request.spec, family=estimate_family(session, groups))
-            session.request = replace(request, spec=spec)
-        yield session
+        yield with_own_family(session, groups)
 
 
 def fold_jobs(session: Session, jobs: list[Job], folds: Folds) -> list[Job]:
@@ -80,6 +77,6 @@ def fold_jobs(session: Session, jobs: list[Job], folds: Folds) -> list[Job]:
         return jobs
     own = (session.within(session.request.on_rows(train)) for train in folds.train)
     return jobs[:1] + [
-        job._replace(spec=replace(job.spec, family=estimate_family(each, folds.groups)))
+        job._replace(spec=replace(job.spec, family=estimate_family(each, folds.clusters)))
         for job, each in zip(jobs[1:], own)
     ]

@@ -5,12 +5,12 @@ from collections.abc import Callable
 import numpy as np
 
 from .._inputs.options import integer
-from .._solver.path import Grid, Trace
+from .._solver.path import Trace
 from .._typing import Array
 
 
-def read_patience(patience: int | None, grid: Grid) -> int | None:
-    if patience is not None and grid.knots:
+def read_patience(patience: int | None, lambdas: object) -> int | None:
+    if patience is not None and isinstance(lambdas, str):
         raise ValueError("patience cannot be used with lambdas='knots'; set max_active")
     return None if patience is None else integer(patience, "patience", 1)
 

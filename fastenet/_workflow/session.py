@@ -64,8 +64,11 @@ class Session:
                 "larger lambda."
             )
 
-    def setup(self, spec: Specification, scale: Array, is_used: Array, gamma: float = 1.0) -> Setup:
-        p, groups, request = scale.size, spec.groups, self.request
+    def setup(
+        self, spec: Specification, deviation: Array, is_used: Array, gamma: float = 1.0
+    ) -> Setup:
+        """`deviation` is that of the used columns, and 0 for the others."""
+        p, groups, request = deviation.size, spec.groups, self.request
         return Setup(
             family=spec.family,
             encoding=request.encoding(is_used),
@@ -79,7 +82,9 @@ class Session:
             lower_bounds=spec.lower[:p],
             upper_bounds=spec.upper[:p],
             tol=spec.tol,
-            scale=scale,
+            scale=deviation if spec.standardize else 1.0 * is_used,
+            deviation=None if spec.standardize else deviation,
+            fills=request.X.fills,
             gamma=gamma,
             penalty=request.options["penalty"],
             concavity=spec.concavity,
@@ -88,6 +93,11 @@ class Session:
             copies=None if spec.original is None else spec.original[p:],
             copy_groups=None if spec.original is None else spec.group_of[p:],
         )
+
+    def setup_without_fit(self) -> Setup:
+        """For a result that has no coefficients."""
+        p = self.request.X.data.shape[1]
+        return self.setup(self.request.spec, np.zeros(p), np.zeros(p, bool))
 
     def path(self, trace: Trace, spec: Specification) -> Path:
         self.note(trace)
@@ -112,7 +122,7 @@ class Session:
         counts = {name: points.summary[name].copy() for name in Diagnostics.COUNTS}
         return Path(
             setup=self.setup(
-                spec, solution.scale, solution.is_used, gamma=1.0 if selected is None else 0.0
+                spec, solution.deviation, solution.is_used, gamma=1.0 if selected is None else 0.0
             ),
             lambdas=solution.lambdas,
             flat_coef=with_sorted_indices(solution.coef),

@@ -27,13 +27,10 @@ def _first_to_enter(trace: Trace, groups: Array, is_penalized: Array, q: int) ->
     solution = to_solution(trace, trace.points)
     coef = solution.latent.tocoo()
     columns = coef.col % groups.size
-    order = groups[
-        columns[
-            np.lexsort(
-                (-np.abs(coef.data) * solution.scale[trace.problem.originals_of(columns)], coef.row)
-            )
-        ]
-    ]
+    sizes = np.abs(coef.data)
+    if trace.problem.spec.standardize:
+        sizes *= solution.deviation[trace.problem.originals_of(columns)]
+    order = groups[columns[np.lexsort((-sizes, coef.row))]]
     order = order[np.sort(np.unique(order, return_index=True)[1])]
     return order[is_penalized[order]][:q]
 
@@ -67,7 +64,7 @@ def stability_selection(
     if spec.l1_ratio == 0:
         raise ValueError("l1_ratio must be above 0, as ridge selects nothing")
     request.grid()
-    groups, is_penalized = spec.group_of, spec.is_penalized
+    groups, is_penalized = spec.unit_of, spec.is_selectable
     p = int(is_penalized.sum())
     if q is not None and integer(q, "q", 1) > p:
         raise ValueError(f"q must be at most the {p} penalized columns or groups; got {q}")
@@ -83,17 +80,17 @@ def stability_selection(
             session.note(trace)
             return _first_to_enter(trace, groups, is_penalized, q)
 
-        half_spec = replace(spec, enough_groups=q + int((spec.penalty_factor == 0).sum()))
+        half_spec = replace(spec, enough_units=q + int((spec.unit_factor == 0).sum()))
         for start in range(0, len(halves.train), at_once):
             samples = session.samples(_GRID, halves.train[start : start + at_once])[1:]
             for chosen in session.engine.solve(
                 [Job(half_spec, each).fittable() for each in samples], _GRID, finish
             ):
                 counts[chosen] += 1
-        frequency = np.where(spec.penalty_factor == 0, 1.0, counts / len(halves.train))[groups]
+        frequency = np.where(spec.unit_factor == 0, 1.0, counts / len(halves.train))[groups]
         p_columns = request.X.data.shape[1]
         if spec.original is not None:  # a column counts as often as the steadiest of its groups
             np.maximum.at(frequency, spec.original, frequency.copy())
         bound = q * q / ((2 * threshold - 1) * p)
-        setup = session.setup(spec, np.zeros(p_columns), np.zeros(p_columns, bool))
+        setup = session.setup_without_fit()
         return StabilitySelection(setup, frequency[:p_columns], threshold, q, bound, n_subsamples)

@@ -57,6 +57,7 @@ def row_error(
         return np.full(eta.shape[1], np.inf)
     if metric.by_row is not None:
         scores, share = metric.by_row(eta, test), weights / weights.sum()
+        scores = scores if metric.gross is None else scores - metric.gross(eta, test)
         parts = (scores - (scores @ share)[:, None]) * share
         sums = np.array([np.bincount(units, each) for each in parts])
         return standard_error(sums, np.zeros(len(sums)), np.ones(count), (count - 1) / count)

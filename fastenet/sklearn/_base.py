@@ -22,6 +22,7 @@ from .._solver.engine import Job
 from .._solver.path import Grid
 from .._typing import Array
 from .._workflow import search
+from .._workflow.fold_scores import LAMBDAS
 from .._workflow.folds import make_folds
 from .._workflow.metrics import choose_metric
 from .._workflow.session import opened
@@ -168,17 +169,17 @@ class Search(Base):
         folds = make_folds(request, list(map(tuple, splits)), None, 1, None)
         with opened(request, EstimatorFaults(self.tol)) as session:
             gamma = 0.0 if self.refit else 1.0
-            scorer = search.Search(
-                session, folds, choose_metric(request, metric), (gamma,), equal_folds=True
+            searcher = search.Search(
+                session, folds, choose_metric(request.outcomes, metric), (gamma,), equal_folds=True
             )
             samples = session.samples(grids[0], folds.train)
             specs = [replace(request.spec, l1_ratio=ratio) for ratio in ratios]
             runs = [
-                scorer.run([Job(spec, each) for each in samples], grid)
+                searcher.run([Job(spec, each) for each in samples], grid)
                 for spec, grid in zip(specs, grids)
             ]
-        scorer.warn_of_unscored(runs[0])
-        scores = np.array([[fold.scores[0, 0, 1:] for fold in run.folds] for run in runs])
+        searcher.scorer.warn_of_unscored(runs[0].folds)
+        scores = np.array([[fold.scores[0, 0, LAMBDAS] for fold in run.folds] for run in runs])
         curves = [run.curves[0] for run in runs]
         best = search.best_of(curves)
         self.alpha_ = best.lambdas[best.index(self.rule)]  # type: ignore[arg-type]

@@ -112,3 +112,34 @@ def test_a_parameter_must_be_positive(value):
     for kind in Huber, NegativeBinomial:
         with pytest.raises(ValueError, match="positive number"):
             kind(value)
+
+
+def test_a_gross_outlier_does_not_empty_the_chosen_model():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((120, 20))
+    y = np.where(np.arange(120), X[:, 0] + X[:, 1] + rng.standard_normal(120), 999)
+    assert fe.information_criteria(X, y, family="huber").model().active.tolist() == [0, 1]
+    for call in fe.cross_validate, fe.leave_one_out:
+        assert call(X, y, family="huber").model("1se").coef[:2].min() > 0.4
+
+
+def test_the_pilot_with_few_groups():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((120, 20))
+    y = rng.poisson(rng.gamma(10, np.exp(1.5 * X[:, 0] + 2) / 10))
+    cv = fe.cross_validate(X, y, 3, family="negativebinomial", fold_groups=np.arange(120) % 3)
+    assert 5 < cv.model().family.theta < 20
+
+
+def test_the_pilot_keeps_together_what_given_folds_do():
+    rng, person = np.random.default_rng(0), np.arange(40).repeat(3)
+    X = rng.standard_normal((40, 200))
+    y = X[:, 0] + rng.standard_normal(40)
+    cv = fe.cross_validate(X[person], y[person], person % 4, family="huber")
+    assert 0.9 < cv.model().family.delta < 2.5
+
+
+def test_successes_and_failures_as_a_tuple():
+    X, (wins, losses) = problem(30, 3)[0], np.random.default_rng(0).poisson(3, (2, 30))
+    expected = fe.fit(X, np.c_[wins, losses], 0.01, family="binomial")
+    assert fe.fit(X, (wins, losses), 0.01, family="binomial") == expected

@@ -120,7 +120,7 @@ def test_feature_names(store):
     model = fe.fit(
         store(X), y, 0.1, feature_names=np.array(list("abcd")), penalty_factor={"b": np.inf}
     )
-    assert list(model.table()["term"]) == ["intercept", "a", "c", "d"]
+    assert set(model.table()["term"]) == {"intercept", "a", "c", "d"}
     assert_allclose(
         model.predict(pd.DataFrame(X, columns=list("abcd"))[list("dcba")]), model.predict(X)
     )

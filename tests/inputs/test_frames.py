@@ -69,7 +69,7 @@ def test_a_category_with_many_levels():
     )
     response = frame["x"] + (frame["zip"] == frame["zip"][0]) * 9
     model = fe.fit(frame, response, 0.01)
-    assert model.table()["term"].tolist() == ["intercept", f"zip = {frame['zip'][0]}", "x"]
+    assert model.table()["term"].tolist() == ["intercept", "x", f"zip = {frame['zip'][0]}"]
 
 
 def test_options_by_name():

@@ -55,7 +55,6 @@ def test_storage_refits_folds_and_files():
     assert_allclose(fe.fit(X, y, cv.lambdas[-1], **options).coef, cv.path[-1].coef, atol=1e-6)
     cv.save(file := io.BytesIO())
     assert fe.load(file) == cv and "SCAD (concavity 3.7)" in repr(cv)
-    assert np.isfinite(fe.leave_one_out(X, y, penalty="mcp").mean[:30]).all()
 
 
 @pytest.mark.parametrize(
@@ -73,3 +72,8 @@ def test_storage_refits_folds_and_files():
 def test_refusals(options, cause):
     with pytest.raises(ValueError, match=cause):
         fe.fit_path(*problem(), **options)
+
+
+def test_approximate_leave_one_out_is_refused():
+    with pytest.raises(ValueError, match="penalty cannot be used in leave_one_out"):
+        fe.leave_one_out(*problem(), penalty="mcp")

@@ -99,3 +99,17 @@ def test_a_grouped_fit_prints_and_plots_by_group():
     assert {text.get_text() for text in path.plot(Figure().subplots()).texts} == {"$one$", "two"}
     with pytest.raises(ValueError, match="'z', which is not a column"):
         fe.fit(frame, y, 0.1, groups=fe.Overlapping({"one": ["a", "z"]}))
+
+
+def test_selection_within_groups_counts_columns():
+    X, y = problem(100, 200, rho=0)
+    options = {"groups": np.arange(200) // 20, "within_groups": 1}
+    within, plain = (fe.stability_selection(X, y, n_subsamples=20, **o) for o in (options, {}))
+    assert_allclose(within.frequency, plain.frequency, atol=0.051)
+    within, plain = (fe.information_criteria(X, y, **o, **TIGHT) for o in (options, {}))
+    assert_allclose(within.ebic, plain.ebic, 1e-5)
+
+
+def test_a_dict_of_lists_points_to_overlapping():
+    with pytest.raises(TypeError, match="Overlapping"):
+        fe.fit(*problem(30, 4), 0.1, groups={"a": [0, 1], "b": [2, 3]})

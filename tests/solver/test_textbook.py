@@ -140,16 +140,10 @@ def test_credit(credit):
     assert (cv.lambdas.size, cv.curve.index("1se"), cv.curve.index("min")) == (100, 42, 99)
     assert_allclose([cv.lambdas[0], cv.lambda_1se], [396.5627, 7.9678686], rtol=2e-7)
     assert_allclose(cv.mean[[42, 99]], [10744.08, 10069.51], atol=0.02)
-    table = cv.model("1se").table()
-    assert list(table["term"]) == [
-        "intercept",
-        "Income",
-        "Limit",
-        "Rating",
-        "Cards",
-        "Age",
-        "Student = Yes",
-    ]
+    terms = ["intercept", "Income", "Limit", "Rating", "Cards", "Age", "Student = Yes"]
+    table = cv.model("1se").to_frame().set_index("term")
+    assert set(table.index) == set(terms)
+    table = table.loc[terms]
     assert_allclose(
         table["coef"], [-470.9759, -6.7555, 0.1526, 1.4629, 11.0135, -0.3148, 394.8153], atol=2e-4
     )

@@ -134,3 +134,23 @@ def test_a_second_summary_chooses_lambda():
 def test_refusals(C, options, cause):
     with pytest.raises(ValueError, match=cause):
         fe.fit_covariance(C, [1, 1], **options)
+
+
+def test_names_are_matched_everywhere():
+    frames = [pd.DataFrame([[1, 0.5], [0.5, 1]], list(n), list(n)) for n in ("ab", "cd")]
+    c = pd.Series({"a": 0.3, "b": 0.2, "c": 0.1, "d": -0.1})
+    path = fe.fit_covariance(frames, c[list("acbd")], lambdas=[0.15, 0.01])
+    assert_allclose(path[1].coef, [0.26, 0.06, 0.18, -0.18])
+    assert fe.validate(path[1], frames[::-1], c[::-1]).ok
+    whole = fe.tune_covariance(path[:1], frames, c).mean
+    assert_allclose(fe.tune_covariance(path[:1], frames[0], c[:2]).mean, whole)
+    with pytest.raises(ValueError, match="lack columns of the fit: 'c', 'd'"):
+        fe.tune_covariance(path, frames[0], c[:2])
+    path[0].write_scores(file := io.StringIO(), dict(zip("dcba", "ACGT")))
+    assert file.getvalue().splitlines()[1].split()[:2] == ["a", "T"]
+
+
+def test_a_column_that_is_left_out_cannot_make_c_indefinite():
+    C = [[1, 1.01], [1.01, 1]]
+    path = fe.fit_covariance(C, [0.3, 0.1], penalty_factor=[1, np.inf], lambdas=[0.1])
+    assert_allclose(path[0].coef, [0.2, 0])

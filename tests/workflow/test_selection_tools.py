@@ -116,7 +116,9 @@ def test_stability_selection_of_groups_beside_a_free_column():
     result = fe.stability_selection(
         X, y, groups=np.arange(100) // 2, penalty_factor={49: 0}, n_subsamples=10
     )
-    assert result.selected.tolist() == [0, 1, 2, 3, 98, 99]
+    assert (result.selected.tolist(), result.forced.tolist()) == ([0, 1, 2, 3], [98, 99])
+    assert "In every fit, and not tested: x98, x99" in repr(result)
+    assert result.to_frame()["forced"].tolist() == [False] * 98 + [True] * 2
 
 
 def test_the_adaptive_lasso_is_sparser_and_less_biased():

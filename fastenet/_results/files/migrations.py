@@ -32,7 +32,19 @@ def _path_1(fields: Fields) -> Fields:
     }
 
 
+def _selection_1(fields: Fields) -> Fields:
+    """The score of the unpenalized columns alone was not kept."""
+    has_forced = fields["path"].setup.is_forced.any()
+    return fields | {"baseline": np.nan if has_forced else fields["null_mean"]}
+
+
 #: By the format that they start from, and then by record.
 MIGRATIONS: dict[int, dict[str, Callable[[Fields], Fields]]] = {
-    1: {"Encoding": _encoding_1, "Curve": _curve_1, "Path": _path_1},
+    1: {
+        "Encoding": _encoding_1,
+        "Curve": _curve_1,
+        "Path": _path_1,
+        "CrossValidation": _selection_1,
+        "LeaveOneOut": _selection_1,
+    },
 }

@@ -44,6 +44,7 @@ _SELECTION = {
     "curve": _record("Curve"),
     "metric": _TEXT,
     "null_mean": _NUMBER,
+    "baseline": _NUMBER,
 }
 
 RECORDS: dict[str, dict[str, Field]] = {
@@ -80,6 +81,8 @@ RECORDS: dict[str, dict[str, Field]] = {
         "copies": Field("array", "i", ("copies",), optional=True),
         "copy_groups": Field("array", "i", ("copies",), optional=True),
         "shrink": Field("number", optional=True),
+        "deviation": Field("array", "f", ("p",), optional=True, is_compared=False),
+        "fills": _floats("p", optional=True),
     },
     "Hazard": {
         "strata": Field("array", "i", ("E",)),
@@ -128,6 +131,34 @@ RECORDS: dict[str, dict[str, Field]] = {
         "fold_ids": Field("array", "i"),
         "fold_scores": _floats("folds", "L"),
         "predictions": _floats(optional=True),
+    },
+    "NestedCrossValidation": {
+        "setup": _record("Setup"),
+        "metric": _TEXT,
+        **dict.fromkeys(("score", "se", "baseline", "gain", "gain_se"), _NUMBER),
+        "fold_ids": Field("array", "i"),
+        **dict.fromkeys(("fold_scores", "fold_baselines", "lambdas"), _floats("folds")),
+        "n_active": Field("array", "i", ("folds",)),
+        "predictions": _floats(optional=True),
+    },
+    "Line": {"label": _TEXT, "x": _floats("points"), "y": _floats("points")},
+    "Assessment": {
+        "setup": _record("Setup"),
+        "n_rows": Field("count"),
+        "level": _NUMBER,
+        "metrics": Field("texts"),
+        "estimates": _floats("metrics", "3"),
+        **dict.fromkeys(
+            ("roc", "calibration", "observed", "survival"),
+            Field("record", record="Line", many="list"),
+        ),
+        "confusion_counts": _floats("classes", "classes", optional=True),
+    },
+    "Debiased": {
+        "setup": _record("Setup"),
+        "columns": Field("array", "i", ("asked",)),
+        **dict.fromkeys(("estimate", "se"), _floats("asked")),
+        **dict.fromkeys(("df", "level"), _NUMBER),
     },
     "InformationCriteria": {
         "path": _record("Path"),

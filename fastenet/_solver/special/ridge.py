@@ -46,7 +46,7 @@ def _fit_components(
     """The tolerance is tighter, since each column's gradient adds up those of all components."""
     ones = np.ones(sizes.size)
     free = {"penalty_factor": ones, "groups": None, "lower": -np.inf * ones, "upper": np.inf * ones}
-    whole = {"categories": (), "max_active": None, "enough_groups": None}
+    whole = {"categories": (), "max_active": None, "enough_units": None}
     spec = replace(problem.spec, standardize=False, tol=problem.spec.tol / 10, **free, **whole)  # type: ignore[arg-type]
     design = DenseDesign(np.asfortranarray(components), problem.design.runtime)
     rotated = Problem(design, spec, Sample(problem.weights, 0 * ones, sizes))

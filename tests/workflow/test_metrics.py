@@ -1,0 +1,53 @@
+"""scikit-learn's scorers and metric functions as `metric`."""
+
+import functools
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from oracle import problem
+from sklearn import metrics
+
+import fastenet as fe
+
+
+@pytest.mark.parametrize(
+    ("family", "theirs", "ours", "convert"),
+    [
+        ("gaussian", metrics.mean_squared_error, "mse", lambda x: x),
+        ("gaussian", "neg_mean_absolute_error", "mae", lambda x: -x),
+        ("poisson", metrics.mean_poisson_deviance, "deviance", lambda x: x),
+        ("binomial", metrics.roc_auc_score, "auc", lambda x: x),
+        ("binomial", metrics.get_scorer("roc_auc"), "auc", lambda x: x),
+        ("binomial", metrics.accuracy_score, "error", lambda x: 1 - x),
+        ("binomial", metrics.brier_score_loss, "mse", lambda x: x),
+        ("binomial", metrics.log_loss, "deviance", lambda x: 2 * x),
+        ("multinomial", "neg_log_loss", "deviance", lambda x: -2 * x),
+        ("multinomial", metrics.make_scorer(metrics.accuracy_score), "error", lambda x: 1 - x),
+    ],
+)
+def test_they_give_the_built_in_scores_and_choose_the_same_lambda(family, theirs, ours, convert):
+    X, y = problem(120, 10, family)
+    y = np.array(["no", "yes", "z"])[y] if "nomial" in family else y
+    options = {"family": family, "n_lambdas": 8, "lambda_min_ratio": 0.05}
+    options["sample_weight"] = np.linspace(0.5, 2, 120)
+    other, own = (fe.cross_validate(X, y, 3, metric=each, **options) for each in (theirs, ours))
+    assert_allclose(convert(other.mean), own.mean)
+    assert other.lambda_min == own.lambda_min < own.lambdas[0]
+
+
+def test_multiclass_auc_is_one_against_one():
+    X, y = problem(120, 10, "multinomial")
+    theirs = functools.partial(metrics.roc_auc_score, multi_class="ovo")
+    other, own = (
+        fe.cross_validate(X, y, 3, family="multinomial", metric=each, n_lambdas=6)
+        for each in (theirs, "auc")
+    )
+    assert_allclose(other.mean, own.mean)
+
+
+def test_a_function_without_a_direction_is_refused():
+    with pytest.raises(ValueError, match="neither a score nor a loss"):
+        fe.cross_validate(*problem(family="binomial"), metric=metrics.confusion_matrix)
+    with pytest.raises(ValueError, match="none for family 'cox'"):
+        fe.cross_validate(*problem(family="cox"), family="cox", metric="r2")
