@@ -7,6 +7,7 @@ import scipy
 from numpy.typing import ArrayLike
 
 from .._inputs.labels import as_names
+from .._inputs.matrix import Matrix
 from .._inputs.options import number
 from .._inputs.response import Outcomes, read_new_outcomes
 from .._results.assessment import Assessment
@@ -114,6 +115,26 @@ def _plot_data(outcomes: Outcomes, eta: Array) -> dict[str, Any]:
     return data
 
 
+def predictor_and_outcomes(
+    model: Model,
+    X: Any,
+    y: ArrayLike,
+    covariates: Any = None,
+    sample_weight: ArrayLike | None = None,
+    offset: ArrayLike | None = None,
+    strata: ArrayLike | None = None,
+    unseen: Unseen = "warn",
+    unmatched: Unmatched = "error",
+) -> tuple[Matrix, Array, Outcomes]:
+    """New rows, the model's predictor on them, (K, 1, n), and what was observed."""
+    setup = model.setup
+    matrix, eta = model.path._read_and_link(X, offset, covariates, unseen, unmatched)
+    outcomes = read_new_outcomes(
+        matrix, y, setup.family, setup.classes, len(eta), sample_weight, strata
+    )
+    return matrix, eta - model.path.link_center[:, None], outcomes
+
+
 def assess(
     model: Model | Selection,
     X: Any,
@@ -135,10 +156,8 @@ def assess(
             f"assess takes a Model, such as path[i] or cv.model(); got {type(model).__name__}"
         )
     setup, level = model.setup, number(level, "level", 0, 1, "()")
-    matrix, eta = model.path._read_and_link(X, offset, covariates, unseen, unmatched)
-    eta -= model.path.link_center[:, None]
-    outcomes = read_new_outcomes(
-        matrix, y, setup.family, setup.classes, len(eta), sample_weight, strata
+    matrix, eta, outcomes = predictor_and_outcomes(
+        model, X, y, covariates, sample_weight, offset, strata, unseen, unmatched
     )
     units = np.arange(outcomes.weights.size)
     if fold_groups is not None:

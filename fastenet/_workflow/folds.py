@@ -98,13 +98,13 @@ def _indispensable(request: Request, labels: Array, units: Array) -> Array:
     np.maximum.at(last, labels[has_weight], units[has_weight])
     for unit in first[first == last]:
         try:
-            _require_fittable(request, units != unit)
+            require_fittable(request, units != unit)
         except ValueError:
             is_needed |= units == unit
     return is_needed
 
 
-def _require_fittable(request: Request, counts: Array) -> None:
+def require_fittable(request: Request, counts: Array) -> None:
     part = request.on_rows(counts)
     part.spec.family.check(part.spec.y, part.weights)
 
@@ -195,7 +195,7 @@ def _checked(request: Request, fold: int, train: Any, test: Any) -> tuple[Array,
         part = "test" if can_train else "training"
         raise ValueError(f"Fold {fold} has no {part} rows of positive weight; check folds")
     try:
-        _require_fittable(request, counts)
+        require_fittable(request, counts)
     except ValueError as error:
         raise ValueError(f"In the training rows of fold {fold}, {error}") from None
     return counts, test

@@ -46,6 +46,32 @@ def _is_plain(array: Any) -> bool:
     return type(array) is np.ndarray and array.dtype.kind in "fiu" and array.size > 0
 
 
+def validated(estimator: Any, X: Any, y: Any, **y_checks: bool) -> tuple[Any, Array, Array | None]:
+    """X and y after scikit-learn's checks, and the resolution of a frame's own dtypes."""
+    if _is_plain(X) and _is_plain(y) and X.ndim == 2 and y.shape == X.shape[:1]:
+        # There is nothing to convert, and the full checks take longer than a small fit.
+        vars(estimator).pop("feature_names_in_", None)
+        estimator.n_features_in_ = X.shape[1]
+        return X, y, None
+    if isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X):
+        X = np.ma.filled(X.astype(float), np.nan)
+    resolution = column_resolutions(X) if is_frame(X) else None
+    X, y = validate_data(
+        estimator, safe_to_convert(X), without_dictionaries(y), **X_CHECKS, **y_checks
+    )
+    if sparse.issparse(y):
+        raise TypeError("Sparse data was passed for y, but dense data is required")
+    return X, y, resolution
+
+
+def refuse_unrouted(estimator: Any, params: Mapping[str, Any]) -> None:
+    if params:
+        raise ValueError(
+            f"Passing {sorted(params)} to {type(estimator).__name__}.fit is only supported if "
+            "enable_metadata_routing=True"
+        )
+
+
 @dataclass(repr=False, eq=False, kw_only=True)
 class Base(BaseEstimator):
     """The dataclass writes each `__init__`, which only stores its parameters, as is required."""
@@ -60,23 +86,9 @@ class Base(BaseEstimator):
     _may_be_none: ClassVar[tuple[str, ...]] = ()
 
     def _checked(self, X: Any, y: Any, **y_checks: bool) -> tuple[Any, Array]:
-        given = {k: v for k, v in vars(self).items() if v is not None or k not in self._may_be_none}
-        check_parameters(given, type(self).__name__)
+        check_parameters(vars(self), type(self).__name__, self._may_be_none)
         self._factor = by_position(self.penalty_factor, getattr(X, "columns", None))
-        self._resolution = None
-        if _is_plain(X) and _is_plain(y) and X.ndim == 2 and y.shape == X.shape[:1]:
-            # There is nothing to convert, and the full checks take longer than a small fit.
-            self.__dict__.pop("feature_names_in_", None)
-            self.n_features_in_ = X.shape[1]
-            return X, y
-        if isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X):
-            X = np.ma.filled(X.astype(float), np.nan)
-        self._resolution = column_resolutions(X) if is_frame(X) else None
-        X, y = validate_data(
-            self, safe_to_convert(X), without_dictionaries(y), **X_CHECKS, **y_checks
-        )
-        if sparse.issparse(y):
-            raise TypeError("Sparse data was passed for y, but dense data is required")
+        X, y, self._resolution = validated(self, X, y, **y_checks)
         return X, y
 
     def _request(self, X: Any, y: Any, weight: Any, family: str, **changes: Any) -> Request:
@@ -145,11 +157,7 @@ class Search(Base):
             return process_routing(
                 self, "fit", sample_weight=sample_weight, **params
             ).splitter.split
-        if params:
-            raise ValueError(
-                f"Passing {sorted(params)} to {type(self).__name__}.fit is only supported if "
-                "enable_metadata_routing=True"
-            )
+        refuse_unrouted(self, params)
         return {}
 
     def _search(

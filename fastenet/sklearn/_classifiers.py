@@ -6,17 +6,12 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import log_softmax
 from sklearn.base import ClassifierMixin
-from sklearn.utils.class_weight import compute_class_weight
-from sklearn.utils.multiclass import check_classification_targets
 
-from .._inputs import arrays
-from .._solver.path import Grid
 from .._typing import Array
 from .._workflow.session import Session
 from ._base import Base, Search, Single, result_dtype
-from ._solve import Fitted
-
-_DEFAULT_SHARE = 0.01  # of the alpha at which the lasso would select nothing
+from ._classes import read_classes
+from ._solve import Fitted, weak_alpha
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -26,18 +21,7 @@ class _Classifier(ClassifierMixin, Base):
 
     def _encoded(self, X: Any, y: Any, weight: Any) -> tuple[Any, Array, Any, str]:
         X, y = self._checked(X, y)
-        check_classification_targets(y)
-        if weight is not None:
-            weight = np.full(len(y), weight) if np.isscalar(weight) else weight
-            weight = arrays.one_a_row(
-                arrays.finite(weight, "sample_weight"), "sample_weight", len(y)
-            )
-        self.classes_, codes = np.unique(y, return_inverse=True)
-        if self.class_weight is not None:
-            by_class = compute_class_weight(
-                self.class_weight, classes=self.classes_, y=y, sample_weight=weight
-            )
-            weight = by_class[codes] * (1.0 if weight is None else weight)
+        self.classes_, codes, weight = read_classes(y, weight, self.class_weight)
         if weight is not None and weight.any() and self.classes_.size > 2:
             self.classes_ = self.classes_[np.bincount(codes, weight) > 0]
         return X, codes, weight, "multinomial" if self.classes_.size > 2 else "binomial"
@@ -91,23 +75,11 @@ class LogisticElasticNet(_Classifier, Single):
         """`y` holds labels of any type."""
         X, codes, weight, family = self._encoded(X, y, sample_weight)
         guess = self._guess((1 if family == "binomial" else self.classes_.size, X.shape[1]))
-        self.alpha_ = (
-            self._default_alpha(X, codes, weight, family) if self.alpha is None else self.alpha
-        )
+        self.alpha_ = self.alpha
+        if self.alpha is None:
+            with (request := self._request(X, codes, weight, family)).running():
+                self.alpha_ = weak_alpha(Session(request))
         return self._store(self._fit_one(X, codes, weight, family, guess, alpha=self.alpha_), X)
-
-    def _default_alpha(self, X: Any, y: Array, weight: Any, family: str) -> float:
-        """Weak in both terms, even for the columns of smaller scale.
-
-        A threshold must grow with a column's deviation, and a ridge term with its square.
-        """
-        request = self._request(X, y, weight, family, l1_ratio=1.0, refit=False, standardize=True)
-        with request.running():
-            trace = Session(request).trace(Grid())
-        deviations = trace.problem.deviation[trace.problem.deviation > 0]
-        scale = 1.0 if self.standardize or not deviations.size else np.quantile(deviations, 0.1)
-        threshold, mixing = trace.points[0].lam * scale, self.l1_ratio
-        return float(_DEFAULT_SHARE / (mixing / threshold + (1 - mixing) / scale**2))
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

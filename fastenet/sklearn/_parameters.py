@@ -1,6 +1,6 @@
 """scikit-learn's parameters: their ranges, and their meaning as fastenet's options."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from numbers import Integral, Number, Real
@@ -48,9 +48,11 @@ _RULES: dict[str, Callable[[Any, str], object]] = {
 }
 
 
-def check_parameters(parameters: Mapping[str, Any], owner: str) -> None:
+def check_parameters(
+    parameters: Mapping[str, Any], owner: str, may_be_none: Sequence[str] = ()
+) -> None:
     for name, value in parameters.items():
-        if name in _RULES:
+        if name in _RULES and not (value is None and name in may_be_none):
             try:
                 _RULES[name](value, name)
             except (TypeError, ValueError) as error:

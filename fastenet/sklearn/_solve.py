@@ -13,8 +13,10 @@ from .._solver.path import Grid, Trace
 from .._solver.solution import to_dense
 from .._typing import Array
 from .._workflow.faults import Faults
-from .._workflow.session import opened
+from .._workflow.session import Session, opened
 from ._parameters import to_options
+
+_WEAK_SHARE = 0.01  # of the alpha at which the lasso would select nothing
 
 
 class Fitted(NamedTuple):
@@ -106,3 +108,17 @@ def solve(request: Request, grid: Grid, tol: float, guess: Array | None = None) 
     ):
         rounds[0] = 0
     return Fitted(trace.points.lambdas, coef, intercept, _gaps(trace), rounds)
+
+
+def weak_alpha(session: Session) -> float:
+    """A strength that is weak in both terms, even for the columns of smaller scale.
+
+    A threshold must grow with a column's deviation, and a ridge term with its square.
+    """
+    request, spec = session.request, session.request.spec
+    lasso = replace(spec, l1_ratio=1.0, refit=False, standardize=True)
+    trace = session.within(replace(request, spec=lasso)).trace(Grid())
+    deviations = trace.problem.deviation[trace.problem.deviation > 0]
+    scale = 1.0 if spec.standardize or not deviations.size else np.quantile(deviations, 0.1)
+    threshold = trace.points[0].lam * scale
+    return float(_WEAK_SHARE / (spec.l1_ratio / threshold + (1 - spec.l1_ratio) / scale**2))

@@ -24,13 +24,14 @@ from fastenet import sklearn as ours
 X, Y = problem(60, 25, "multigaussian")
 y, WEIGHTS = Y[:, 0], np.linspace(0.5, 2, 60)
 TIGHT = {"tol": 1e-12, "max_iter": 10**5}
-CLASSES = [name for name in ours.__all__ if name[0].isupper()]
+CLASSES = [name for name in ours.__all__ if name[0].isupper() and "Cox" not in name]
 
 
 @pytest.mark.parametrize("name", CLASSES)
 @pytest.mark.filterwarnings("ignore")
 def test_check_estimator(name):
-    estimator = getattr(ours, name)(**({"alphas": 5} if name.endswith("CV") else {}))
+    few = {"Cs": 3, "cv": 3} if name == "LogisticRegressionCV" else {"alphas": 5}
+    estimator = getattr(ours, name)(**(few if name.endswith("CV") else {}))
     results = check_estimator(estimator, on_fail=None)
     assert [
         (each["check_name"], each["exception"]) for each in results if each["status"] == "failed"
