@@ -14,6 +14,7 @@ from .problem import Problem
 from .recorder import Recorder
 from .special.budget import spend_budget
 from .special.knots import trace_knots
+from .special.quasi_newton import ridge_by_quasi_newton
 from .special.refit import Refitter, refit_all
 from .special.ridge import wide_ridge
 
@@ -85,7 +86,8 @@ def solve_path(
     # A linear path is refitted as it goes, from its own factor.
     ends_in_python = is_last or spec.noise_share or grid.knots or grid.budget is not None
     is_plain = not (ends_in_python or (spec.refit and spec.has_linear_path))
-    if is_plain and lambdas[-1] > 0 and not plan.is_wide_ridge(problem):
+    has_own_method = plan.is_wide_ridge(problem) or plan.suits_quasi_newton(problem, lambdas)
+    if is_plain and lambdas[-1] > 0 and not has_own_method:
         _solve_all(path, np.ascontiguousarray(lambdas), trace)
         if spec.refit and trace.points:
             trace.refits = refit_all(path, trace.points, trace.separated)
@@ -160,20 +162,29 @@ def _points(
         yield spend_budget(path, grid.budget, refitter.solve_at_zero)
         return
     positive = lambdas[lambdas > 0]
-    closed_form = (
-        wide_ridge(path, positive) if positive.size and plan.is_wide_ridge(path.problem) else None
-    )
-    if closed_form is not None:
-        trace.route = "ridge on the principal components, from one eigendecomposition"
-        yield from closed_form
-    else:
-        recorder = Recorder(path.problem, positive.size)
-        for k in range(positive.size):
-            path.run(positive, k + 1, recorder, False)
-            if path.hit_max_active:
-                return
-            yield recorder.points()[k]
+    solved = _ridge_points(path, positive, trace) if positive.size else []
+    yield from solved
+    rest = positive[len(solved) :]
+    recorder = Recorder(path.problem, rest.size)
+    for k in range(rest.size):
+        path.run(rest, k + 1, recorder, False)
+        if path.hit_max_active:
+            return
+        yield recorder.points()[k]
     if not positive.size and plan.has_least_squares_form(path.problem, path.problem.p):
         trace.route = "least squares, from one pivoted Cholesky factorization"
     for _ in range(lambdas.size - positive.size):
         yield refitter.solve_at_zero()
+
+
+def _ridge_points(path: PathSolver, lambdas: Array, trace: Trace) -> list[Point]:
+    """Those of the first lambdas that a method for ridge alone has solved."""
+    points: list[Point] = []
+    if plan.is_wide_ridge(path.problem):
+        points = wide_ridge(path, lambdas) or []
+        route = "ridge on the principal components, from one eigendecomposition"
+    elif plan.suits_quasi_newton(path.problem, lambdas):
+        points, route = list(ridge_by_quasi_newton(path, lambdas)), "ridge by L-BFGS"
+    if len(points) == lambdas.size:
+        trace.route = route
+    return points

@@ -61,6 +61,12 @@ LEAST_FORECAST = 8  # lambdas that are left: half a vector's lanes
 LONG_SWEEP = 3  # dense entries a row: a shorter sweep costs less than the passes over the rows
 LANE_BYTES, LANE_ROW_BYTES = 230, 1400  # in each response, for a column and for a row
 
+# Ridge by L-BFGS, against Newton steps on a Gram matrix.
+QUASI_NEWTON_SLOTS = 300  # with fewer, a Gram matrix costs only a few dozen passes over X
+QUASI_NEWTON_ENTRIES = 2e6  # of X, over all responses: a shorter pass is mostly Python
+QUASI_NEWTON_LAMBDAS = 20  # along a finer grid, one Gram matrix serves many lambdas
+STEPS_PER_SLOT = 0.2  # at one lambda: about what Newton's method would have cost
+
 # The memory budget.
 RESPONSE_ROW_BYTES, RESPONSE_COLUMN_BYTES = 160, 120  # of working arrays, in each response
 SOLVER_VARIABLE_BYTES = 300
@@ -170,6 +176,22 @@ def is_wide_ridge(problem: Problem) -> bool:
         and n <= min(LARGEST_FACTORIZATION, RIDGE_ROWS * design.entries_per_column)
         and FACTORIZATION_BYTES * n * n <= design.runtime.memory_budget
     )
+
+
+def suits_quasi_newton(problem: Problem, lambdas: Array) -> bool:
+    """Whether this is a large dense ridge problem whose Hessian changes from step to step."""
+    spec, penalty, design = problem.spec, problem.penalty, problem.design
+    if spec.l1_ratio or problem.has_fixed_hessian or design.is_sparse or design.held is not None:
+        return False
+    slots = int(problem.usable.sum()) * problem.n_responses
+    is_smooth = penalty.is_separable and not (penalty.is_bounded or penalty.forced.any())
+    is_large = slots >= QUASI_NEWTON_SLOTS and slots * problem.n >= QUASI_NEWTON_ENTRIES
+    is_short = 0 < lambdas.size <= QUASI_NEWTON_LAMBDAS
+    return is_smooth and is_large and is_short and spec.takes_newton_steps
+
+
+def most_quasi_newton_steps(problem: Problem) -> int:
+    return int(STEPS_PER_SLOT * problem.p * problem.n_responses)
 
 
 def has_least_squares_form(problem: Problem, columns: int) -> bool:
