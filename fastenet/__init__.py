@@ -1,6 +1,6 @@
 """Fast, certified lasso and elastic-net paths. Start with `cross_validate`, `fit_path` or `fit`."""
 
-from . import conventions, families
+from . import conventions, datasets, families
 from ._inputs.options import Options
 from ._inputs.per_column import Overlapping
 from ._inputs.plink import Genotypes, read_plink
@@ -59,6 +59,7 @@ __all__ = [
     "compare",
     "conventions",
     "cross_validate",
+    "datasets",
     "debias",
     "families",
     "fit",

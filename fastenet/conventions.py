@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ._docstrings import documented
 from ._families.gaussian import Gaussian
 from ._families.protocol import Family
 from ._families.registry import find_family
@@ -25,9 +26,43 @@ __all__ = [
     "to_textbook",
 ]
 
+_STRENGTH = "float or array-like", "The strength of the penalty, or several."
+_MIXING = "float", "The share of the lasso term, from 0 to 1."
+_GLOSSARY = {
+    "lam": _STRENGTH,
+    "strength": _STRENGTH,
+    "mixing": _MIXING,
+    "l1_ratio": _MIXING,
+    "y": ("array-like", "The response, by whose deviation glmnet divides a Gaussian ridge term."),
+    "fit": (
+        "keywords",
+        "Whichever of `family`, `sample_weight`, `offset`, `fit_intercept` and `penalty_factor` "
+        "the fit uses.",
+    ),
+    "ridge_rows": (
+        "float",
+        "Only for `Ridge`, which sums its loss where `Lasso` averages it: the number of rows, or "
+        "their total weight. Pass `l1_ratio=0` with it.",
+    ),
+    "n": ("float", "The number of rows."),
+}
+
 
 class Penalty(NamedTuple):
-    """For glmnet these are `lambda` and `alpha`; for scikit-learn, `alpha` and `l1_ratio`."""
+    """A strength and a mixing, in either convention.
+
+    Attributes
+    ----------
+    lam : float or ndarray
+        The strength: glmnet's `lambda`, or scikit-learn's `alpha`.
+    l1_ratio : float
+        The mixing: glmnet's `alpha`, or scikit-learn's `l1_ratio`.
+
+    Examples
+    --------
+    >>> import fastenet as fe
+    >>> lam, l1_ratio = fe.conventions.from_sklearn(0.5, 0.3)
+    """
 
     lam: Any
     l1_ratio: float
@@ -65,36 +100,80 @@ def _glmnet_scales(
     return factor, factor * float(np.sqrt(np.average(residual**2, weights=sample_weight)))
 
 
+@documented(_GLOSSARY)
 def from_glmnet(lam: ArrayLike, mixing: float = 1.0, y: Any = None, **fit: Any) -> Penalty:
-    """From glmnet's `lambda` and `alpha`.
+    """Convert from glmnet's `lambda` and `alpha`.
 
-    glmnet rescales penalty factors and a Gaussian y. So pass `y`, and whichever of `family`,
-    `sample_weight`, `offset`, `fit_intercept` and `penalty_factor` the fit uses.
+    Returns
+    -------
+    Penalty
+        fastenet's `lam` and `l1_ratio`.
+
+    Examples
+    --------
+    >>> import fastenet as fe
+    >>> fe.conventions.from_glmnet(1.0, 0.5, y=[-4, 4]).l1_ratio
+    0.8
     """
     l1, l2 = _glmnet_scales(mixing, y, **fit)
     return _rescaled(lam, mixing, 1 / l1, 1 / l2)
 
 
+@documented(_GLOSSARY)
 def to_glmnet(lam: ArrayLike, l1_ratio: float = 1.0, y: Any = None, **fit: Any) -> Penalty:
-    """The inverse of `from_glmnet`."""
+    """Convert to glmnet's `lambda` and `alpha`.
+
+    Returns
+    -------
+    Penalty
+        glmnet's `lambda` and `alpha`, in that order.
+
+    Examples
+    --------
+    >>> import fastenet as fe
+    >>> fe.conventions.to_glmnet(1.0, 0.5, y=[-4, 4]).l1_ratio
+    0.2
+    """
     return _rescaled(lam, l1_ratio, *_glmnet_scales(l1_ratio, y, **fit))
 
 
+@documented(_GLOSSARY)
 def from_sklearn(
     strength: ArrayLike, l1_ratio: float = 1.0, *, ridge_rows: float | None = None
 ) -> Penalty:
-    """From scikit-learn's `alpha`. Fit with `standardize=False`, as it does.
+    """Convert from scikit-learn's `alpha`. Then fit with `standardize=False`, as it does.
 
-    `Lasso` and `ElasticNet` share our objective. `Ridge` sums its loss instead of averaging it,
-    so for that pass `l1_ratio=0` and the number of rows, or their total weight, as `ridge_rows`.
+    Returns
+    -------
+    Penalty
+        fastenet's `lam` and `l1_ratio`.
+
+    Examples
+    --------
+    >>> import fastenet as fe
+    >>> float(fe.conventions.from_sklearn(10, 0, ridge_rows=100).lam)
+    0.1
     """
     return _rescaled(strength, l1_ratio, 1.0, 1 / _ridge_rows(l1_ratio, ridge_rows))
 
 
+@documented(_GLOSSARY)
 def to_sklearn(
     lam: ArrayLike, l1_ratio: float = 1.0, *, ridge_rows: float | None = None
 ) -> Penalty:
-    """The inverse of `from_sklearn`."""
+    """Convert to scikit-learn's `alpha`, for a fit with `standardize=False`.
+
+    Returns
+    -------
+    Penalty
+        scikit-learn's `alpha` and `l1_ratio`.
+
+    Examples
+    --------
+    >>> import fastenet as fe
+    >>> float(fe.conventions.to_sklearn(0.1, 0, ridge_rows=100).lam)
+    10.0
+    """
     return _rescaled(lam, l1_ratio, 1.0, _ridge_rows(l1_ratio, ridge_rows))
 
 
@@ -104,11 +183,37 @@ def _ridge_rows(l1_ratio: float, rows: float | None) -> float:
     return 1.0 if rows is None else number(rows, "ridge_rows", 0, ends="()")
 
 
+@documented(_GLOSSARY)
 def from_textbook(strength: ArrayLike, mixing: float = 1.0, *, n: float) -> Penalty:
-    """From RSS + strength * (mixing * sum |b| + (1 - mixing) * sum b^2) on n rows."""
+    """Convert from ``RSS + strength * (mixing * sum |b| + (1 - mixing) * sum b^2)``.
+
+    Returns
+    -------
+    Penalty
+        fastenet's `lam` and `l1_ratio`.
+
+    Examples
+    --------
+    >>> import fastenet as fe
+    >>> float(fe.conventions.from_textbook(100, n=50).lam)
+    1.0
+    """
     return _rescaled(strength, mixing, 0.5 / number(n, "n", 0, ends="()"), 1 / n)
 
 
+@documented(_GLOSSARY)
 def to_textbook(lam: ArrayLike, l1_ratio: float = 1.0, *, n: float) -> Penalty:
-    """The inverse of `from_textbook`."""
+    """Convert to the strength and the mixing that `from_textbook` takes.
+
+    Returns
+    -------
+    Penalty
+        That strength and that mixing.
+
+    Examples
+    --------
+    >>> import fastenet as fe
+    >>> float(fe.conventions.to_textbook(1.0, n=50).lam)
+    100.0
+    """
     return _rescaled(lam, l1_ratio, 2 * number(n, "n", 0, ends="()"), n)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = sorted([*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md")])
 
 
 def run(folder, *arguments):
@@ -23,9 +23,8 @@ def test_page(page, tmp_path):
     text = page.read_text(encoding="utf-8")
     for link in re.findall(r"\]\((?!http)([^)#]+)", text):
         assert (page.parent / link).exists(), link
-    blocks = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
-    if blocks:
-        run(tmp_path, "-c", "\n".join(blocks))
+    if "```python" in text:
+        run(tmp_path, ROOT / "scripts/run_page.py", page)
 
 
 @pytest.mark.parametrize(
@@ -42,6 +41,7 @@ def test_example(script, tmp_path):
         ("demo.py", "Validation: ok"),
         ("validate_against_scipy.py", "True"),
         ("stability_bound.py 1", "bound"),
+        ("debias_coverage.py 1", "nonzero effects"),
     ],
 )
 def test_script(command, expected, tmp_path):

@@ -1,6 +1,7 @@
-"""The columns of a row-major X that have been asked for, each copied to a row of its own."""
+"""The columns of X that have been asked for, each copied to a row of its own."""
 
 import threading
+from typing import Any
 
 import numpy as np
 
@@ -23,9 +24,9 @@ def read_only(array: Array) -> Array:
 class ColumnStore:
     """Shared by the folds of a call. A row, once filled, keeps its place when `values` grows."""
 
-    def __init__(self, X: Array, team: Team) -> None:
+    def __init__(self, X: Array, dtype: np.dtype[Any], team: Team) -> None:
         self.X, self.team, self.lock = X, team, threading.Lock()
-        self.values, self.held = np.empty((0, whole_lines(len(X), X.itemsize)), X.dtype), 0
+        self.values, self.held = np.empty((0, whole_lines(len(X), dtype.itemsize)), dtype), 0
         self.row_of = np.full(X.shape[1], ABSENT)
 
     def hold(self, indices: Array) -> tuple[Array, Array]:
@@ -38,9 +39,12 @@ class ColumnStore:
                 capacity = min(
                     p, max((3 if first else 2) * needed, min(_EXPECTED_PER_ROW * n, p // 4))
                 )
-                values = aligned_empty(capacity, self.values.shape[1], self.X.dtype)
+                values = aligned_empty(capacity, self.values.shape[1], self.values.dtype)
                 values[:first] = self.values[:first]
                 self.values = values
-            gather(self.X, missing, self.values[first:needed], self.team)
+            if self.X.flags.f_contiguous:
+                self.values[first:needed, : len(self.X)] = self.X.T[missing]
+            else:
+                gather(self.X, missing, self.values[first:needed], self.team)
             self.row_of[missing], self.held = np.arange(first, needed), needed
             return self.values, self.row_of[indices]

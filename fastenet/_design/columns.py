@@ -18,6 +18,7 @@ from .._jit.objects import (
     Specialized,
     inlined_method,
     method,
+    shared_method,
 )
 from .._jit.team import Team, in_parallel
 from .._kernels.vectors import fill, shift, sum_of
@@ -147,11 +148,11 @@ class Columns(Compiled):
             for k in range(indices.size):
                 out[v, places[k]] += self.dot(indices[k], vectors[v], total)
 
-    @method
+    @shared_method
     def fetch(self, indices: Ints) -> None:
         """Make these columns readable, for storage that cannot read them in place."""
 
-    @method
+    @shared_method
     def correlate(self, indices: Ints, responses: Ints, vectors: Floats2D, out: Floats) -> None:
         """out[s] = z_{indices[s]} . vectors[responses[s]]"""
         self.correlate_by_column(indices, responses, vectors, out)
@@ -182,7 +183,7 @@ class Columns(Compiled):
         cost = indices.size * self.entries() * vectors.shape[0] / 3
         in_parallel(self.team, _cross, arguments, (indices.size + 3) // 4, cost, False)
 
-    @method
+    @shared_method
     def weighted_gram(self, gram: GramRows, start: int, stop: int) -> bool:
         """Fill these rows of `gram`, if there is a faster way than `cross`. Returns whether."""
         return False

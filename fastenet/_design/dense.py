@@ -24,6 +24,8 @@ _TILE_BYTES = 2**21  # narrower tiles read too little of each row at a time
 _GRAM_PARTS = 8  # fixed, so that the order of summation does not depend on the thread count
 _GRAM_ROWS = 1024
 _SMALL_BYTES = 2**21  # a row-major X up to this size is transposed whole, not column by column
+# Up to this size, the columns of a float32 X are kept as float64, and share its compiled kernels.
+_WIDENED_BYTES = 2**23
 MISSING_DOSAGE = -127  # bed-reader's code
 _SECONDS_PER_ENTRY = 3e-10  # in one streamed product; only the order of magnitude matters
 
@@ -74,10 +76,12 @@ class DenseDesign(Design):
         self._lock = threading.RLock()
         self._transpose_tile = transpose_bytes if X.itemsize == 1 else transpose
         self._transposed = self.X.T if X.flags.f_contiguous else None
+        self._is_widened = X.dtype == np.float32 and X.nbytes <= _WIDENED_BYTES
 
     @functools.cached_property
     def _store(self) -> ColumnStore:
-        return ColumnStore(self.X, self.runtime.team)
+        dtype = np.dtype(float) if self._is_widened else self.X.dtype
+        return ColumnStore(self.X, dtype, self.runtime.team)
 
     def _transpose(self) -> Array:
         """Keep all of X with one column a row."""
@@ -189,13 +193,16 @@ class DenseDesign(Design):
     def columns(self, scaling: Scaling, n_responses: int) -> DenseColumns:
         (n, p), team = self.shape, self.runtime.team
         kind = ByteColumns if self.X.dtype == np.int8 else DenseColumns
-        if self._transposed is not None or self.X.nbytes <= _SMALL_BYTES:
+        is_whole = self._transposed is not None or self.X.nbytes <= _SMALL_BYTES
+        if is_whole and not self._is_widened:
             return kind(self._transpose(), np.arange(p), n, scaling, n_responses, team)
         store = self._store
         return kind(store.values, np.full(p, ABSENT), n, scaling, n_responses, team, store.hold)
 
     def expect(self, indices: Array) -> None:
-        if indices.size == self.shape[1]:
+        if self._is_widened:
+            self._store.hold(np.sort(indices))
+        elif indices.size == self.shape[1]:
             self._transpose()
         elif self._transposed is None and self.X.nbytes > _SMALL_BYTES:
             self._store.hold(np.sort(indices))

@@ -16,6 +16,7 @@ from .._jit.objects import (
     in_python,
     inlined_method,
     method,
+    shared_method,
 )
 from .._jit.team import Team, in_parallel
 from .._kernels.memory import aligned_zeros, padded
@@ -70,7 +71,7 @@ class DenseColumns(Columns):
         self.order = np.empty(_SLOTS_AT_ONCE + 1, np.int64)
         self.response_ends, self.panels = np.empty(n_responses + 1, np.int64), _NO_PANELS
 
-    @method
+    @shared_method
     def fetch(self, indices: Ints) -> None:
         count = 0
         for j in indices:
@@ -145,7 +146,7 @@ class DenseColumns(Columns):
                     target,
                 )
 
-    @method
+    @shared_method
     def weighted_gram(self, gram: GramRows, start: int, stop: int) -> bool:
         return self.tiled_gram(gram, start, stop)
 
@@ -188,7 +189,7 @@ class DenseColumns(Columns):
                 vectors.shape[0] > 1,
             )
 
-    @method
+    @shared_method
     def sort_by_response(self, responses: Ints, values: Floats, first: int, most: int) -> int:
         """List in `order` up to `most` places from `first`, and count them.
 

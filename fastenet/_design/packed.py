@@ -25,6 +25,8 @@ class PackedColumns(Columns):
     Its vectors are float32. The rounding error is about 3e-5 of a normal column.
     """
 
+    has_all_methods = False  # only sweeps read it
+
     codes: Specialized[Array]
     row_of: Ints
 

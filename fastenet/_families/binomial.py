@@ -23,7 +23,15 @@ class LogisticLoss(RowLoss):
 
 
 class Binomial(CompiledFamily):
-    """log(1 + exp(eta)) - y eta, for y a class as 0 or 1, or a proportion."""
+    """For two classes, or proportions. The loss is log(1 + exp(eta)) - y eta.
+
+    Examples
+    --------
+    >>> import fastenet as fe
+    >>> X, y = fe.datasets.simulate(family="binomial")
+    >>> fe.fit(X, y, 0.1, family=fe.families.Binomial()).classes
+    array([0, 1])
+    """
 
     is_classifier = has_known_dispersion = True
     ratio_name = "odds_ratio"

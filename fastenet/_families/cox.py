@@ -12,7 +12,20 @@ from .start_stop import StartStopLikelihood
 
 
 class Cox(Family):
-    """Minus the log partial likelihood, with Efron's or Breslow's treatment of tied times."""
+    """For survival times. The loss is minus the log partial likelihood.
+
+    Parameters
+    ----------
+    ties : str, default "efron"
+        The rule for tied times: "efron" or "breslow".
+
+    Examples
+    --------
+    >>> import fastenet as fe
+    >>> X, y = fe.datasets.simulate(family="cox")
+    >>> fe.fit(X, y, 0.2, family=fe.families.Cox("breslow")).active
+    array([0, 1, 2])
+    """
 
     is_survival = ignores_shift = True
     is_sum_over_rows, ratio_name = False, "hazard_ratio"

@@ -17,7 +17,15 @@ class SquaredError(RowLoss):
 
 
 class Gaussian(CompiledFamily):
-    """(y - eta)^2 / 2"""
+    """For numbers. The loss is (y - eta)^2 / 2.
+
+    Examples
+    --------
+    >>> import fastenet as fe
+    >>> X, y = fe.datasets.simulate()
+    >>> fe.fit(X, y, 0.3, family=fe.families.Gaussian()) == fe.fit(X, y, 0.3)
+    True
+    """
 
     is_quadratic = has_free_dispersion = True
 
@@ -29,6 +37,16 @@ class Gaussian(CompiledFamily):
 
 
 class MultiGaussian(Gaussian):
-    """||y - eta||^2 / 2, with each column selected for all responses or for none."""
+    """For several numbers a row. A column is selected for all responses or for none.
+
+    The loss is half the squared distance between y and eta.
+
+    Examples
+    --------
+    >>> import fastenet as fe
+    >>> X, y = fe.datasets.simulate(family="multigaussian")
+    >>> fe.fit(X, y, 0.5, family=fe.families.MultiGaussian()).coef.shape
+    (3, 300)
+    """
 
     is_multiple = joins_responses = True

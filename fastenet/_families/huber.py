@@ -35,9 +35,20 @@ class HuberLoss(RowLoss):
 
 
 class Huber(CompiledFamily):
-    """r^2 / 2 up to |r| = delta, and linear beyond.
+    """For numbers with outliers. The loss of a residual r is r^2 / 2, but linear beyond `delta`.
 
-    Without `delta`, each fit takes 1.345 robust deviations of its out-of-fold residuals.
+    Parameters
+    ----------
+    delta : float, optional
+        By default, each fit takes 1.345 robust deviations of its out-of-fold residuals.
+
+    Examples
+    --------
+    >>> import fastenet as fe
+    >>> X, y = fe.datasets.simulate()
+    >>> y[0] = 1e6
+    >>> fe.fit(X, y, 0.3, family=fe.families.Huber()).active
+    array([0, 1, 2])
     """
 
     has_free_dispersion = is_robust = True

@@ -43,9 +43,22 @@ class TweedieLoss(RowLoss):
 
 
 class Tweedie(CompiledFamily):
-    """Variance proportional to mean ** power, for a power from 1 to 2, with a log link.
+    """For amounts that may be zero, with a variance in proportion to mean ** power.
 
-    The loss is exp((2 - power) eta) / (2 - power) - y exp((1 - power) eta) / (1 - power).
+    The link is the log, and the loss is
+    exp((2 - power) eta) / (2 - power) - y exp((1 - power) eta) / (1 - power).
+
+    Parameters
+    ----------
+    power : float, default 1.5
+        From 1, the Poisson, to 2, the gamma.
+
+    Examples
+    --------
+    >>> import fastenet as fe
+    >>> X, y = fe.datasets.simulate(family="poisson")
+    >>> fe.fit(X, 100 * y, 3.0, family=fe.families.Tweedie(1.5)).active
+    array([0, 1, 2])
     """
 
     def __init__(self, power: float = 1.5) -> None:
@@ -88,14 +101,30 @@ class Tweedie(CompiledFamily):
 
 
 class Poisson(Tweedie):
-    """exp(eta) - y eta"""
+    """For counts and rates. The loss is exp(eta) - y eta.
+
+    Examples
+    --------
+    >>> import fastenet as fe
+    >>> X, y = fe.datasets.simulate(family="poisson")
+    >>> fe.fit(X, y, 0.4, family=fe.families.Poisson()).active
+    array([0, 1, 2])
+    """
 
     def __init__(self) -> None:
         super().__init__(1.0)
 
 
 class Gamma(Tweedie):
-    """y exp(-eta) + eta"""
+    """For positive amounts, with a log link. The loss is y exp(-eta) + eta.
+
+    Examples
+    --------
+    >>> import fastenet as fe
+    >>> X, y = fe.datasets.simulate(family="gamma")
+    >>> fe.fit(X, y, 0.3, family=fe.families.Gamma()).active
+    array([0, 1, 2])
+    """
 
     def __init__(self) -> None:
         super().__init__(2.0)

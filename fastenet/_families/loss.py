@@ -6,7 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from .._jit.compiler import job
-from .._jit.objects import Compiled, Floats, Floats2D, Ints, Replaceable, inlined_method, method
+from .._jit.objects import (
+    Compiled,
+    Floats,
+    Floats2D,
+    Ints,
+    Replaceable,
+    inlined_method,
+    method,
+    shared_method,
+)
 from .._jit.team import Team, in_parallel
 from .._kernels.vectors import copy, fill, sum_of
 from .._typing import Array
@@ -71,13 +80,13 @@ class Loss(Compiled):
         """Return the loss, and fill `residual` and `curvature`."""
         raise NotImplementedError
 
-    @method
+    @shared_method
     def hold_hessian(self) -> None:
         """Keep the Hessian of the last evaluation, for `curve`."""
         for k in range(self.curvature.shape[0]):
             copy(self.curvature[k], self.held_curvature[k])
 
-    @method
+    @shared_method
     def curve(self, vectors: Floats2D, responses: Ints, k: int, out: Floats2D) -> None:
         """out[v] = response k of the held Hessian times vectors[v], which lies in responses[v]."""
         curvature, shares = self.held_curvature[k], self.held_shares
@@ -93,16 +102,16 @@ class Loss(Compiled):
             else:
                 fill(target, 0.0)
 
-    @method
+    @shared_method
     def residual_sum(self, k: int) -> float:
         """Of response k, as `evaluate` left it."""
         return sum_of(self.residual[k])
 
-    @method
+    @shared_method
     def curvature_sum(self, k: int) -> float:
         return sum_of(self.curvature[k])
 
-    @method
+    @shared_method
     def intercept_hessian(self, out: Floats2D) -> None:
         """The (K, K) Hessian in the intercepts at the last evaluation, made positive definite."""
         for k in range(out.shape[0]):
@@ -180,11 +189,11 @@ class RowLoss(Loss):
             total += sum_of(self.loss_sums[k])
         return total
 
-    @method
+    @shared_method
     def residual_sum(self, k: int) -> float:
         return sum_of(self.residual_sums[k])
 
-    @method
+    @shared_method
     def curvature_sum(self, k: int) -> float:
         return sum_of(self.curvature_sums[k])
 

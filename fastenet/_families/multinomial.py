@@ -19,7 +19,20 @@ _LEAST_CHANCE = 1e-12  # added in the Hessian, which would otherwise vanish unde
 
 
 class Multinomial(CompiledFamily):
-    """logsumexp(eta) - eta[y]. With `grouped`, a column enters for all classes or for none."""
+    """For several classes. The loss is logsumexp(eta) - eta[y].
+
+    Parameters
+    ----------
+    grouped : bool, default False
+        Whether a column is selected for all classes or for none.
+
+    Examples
+    --------
+    >>> import fastenet as fe
+    >>> X, y = fe.datasets.simulate(family="multinomial")
+    >>> fe.fit(X, y, 0.15, family=fe.families.Multinomial(grouped=True)).active
+    array([0, 1, 2])
+    """
 
     is_classifier = is_multiple = has_known_dispersion = True
 

@@ -40,9 +40,19 @@ class NegativeBinomialLoss(RowLoss):
 
 
 class NegativeBinomial(Poisson):
-    """Minus the log-likelihood, with a log link and the variance mean + mean^2 / theta.
+    """For counts with variance mu + mu^2 / theta. The link is the log.
 
-    Without `theta`, each fit estimates it by maximum likelihood from out-of-fold predictions.
+    Parameters
+    ----------
+    theta : float, optional
+        By default, each fit estimates it from its out-of-fold predictions.
+
+    Examples
+    --------
+    >>> import fastenet as fe
+    >>> X, y = fe.datasets.simulate(family="poisson")
+    >>> fe.fit(X, y, 0.3, family=fe.families.NegativeBinomial(5)).family.theta
+    5.0
     """
 
     has_constant = True

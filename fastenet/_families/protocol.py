@@ -12,10 +12,26 @@ from .python_loss import PythonLoss
 
 
 class Family(ABC):
-    """A convex loss, summed over rows. Subclass it and pass an instance as `family=`.
+    """A convex loss, summed over rows. Subclass it, and pass an instance as `family`.
 
     Define `loss`, `gradient` and `curvature`. They receive `y` and the linear predictor `eta` as
     arrays that broadcast, and work entry by entry. The other methods have defaults.
+
+    Examples
+    --------
+    >>> import numpy as np, fastenet as fe
+    >>> class LogCosh(fe.families.Family):
+    ...     def loss(self, y, eta):
+    ...         return np.logaddexp(eta - y, y - eta) - np.log(2)
+    ...
+    ...     def gradient(self, y, eta):
+    ...         return np.tanh(eta - y)
+    ...
+    ...     def curvature(self, y, eta):
+    ...         return 1 - np.tanh(eta - y) ** 2
+    >>> X, y = fe.datasets.simulate()
+    >>> fe.fit(X, y, lam=0.2, family=LogCosh()).active
+    array([0, 1, 2])
     """
 
     #: Whether the loss is (y - eta)^2 / 2, whose one Gram matrix serves the whole path.

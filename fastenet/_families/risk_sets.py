@@ -15,6 +15,7 @@ from .._jit.objects import (
     Specialized,
     inlined_method,
     method,
+    shared_method,
 )
 from .._kernels.elementary import exp, log1p
 from .._kernels.vectors import copy, fill
@@ -203,7 +204,7 @@ class PartialLikelihood(Loss):
         copy(self.share, self.held_share)
         copy(self.ties, self.held_ties)
 
-    @method
+    @shared_method
     def curve(self, vectors: Floats2D, responses: Ints, k: int, out: Floats2D) -> None:
         """Vectors go side by side in `by_row`, so that one walk along the times serves all."""
         by_row = self.by_row

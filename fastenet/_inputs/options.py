@@ -3,14 +3,15 @@
 import inspect
 import math
 import numbers
-import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any, Literal, NamedTuple, TypedDict, TypeVar, get_type_hints
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._docstrings import Glossary, documented
 from .._families.protocol import Family
+from .glossary import DATA, RESULTS, SEARCH
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 PerColumn = ArrayLike | Mapping[Any, Any]
@@ -18,108 +19,218 @@ PerColumn = ArrayLike | Mapping[Any, Any]
 
 class Option(NamedTuple):
     default: Any
+    kind: str  # the type, in words
     meaning: str
 
 
 class FitOptions(TypedDict, total=False):
-    """Those of a fit at one lambda."""
+    """The options of a fit at one lambda."""
 
     l1_ratio: Annotated[
         float | Sequence[float],
-        Option(1.0, "1 is the lasso and 0 is ridge. `cross_validate` also takes several."),
+        Option(
+            1.0,
+            "float",
+            "The share of the lasso term in the penalty. 1 is the lasso and 0 is ridge. Cross- "
+            "validation also takes a list.",
+        ),
     ]
     family: Annotated[
         str | Family,
         Option(
             "gaussian",
-            'Or "binomial", "poisson", "gamma", "cox", "multinomial", "multigaussian", '
-            "or an object from `fastenet.families`.",
+            "str or Family",
+            'The kind of outcome: "gaussian", "binomial", "poisson", "gamma", "cox", '
+            '"multinomial", "multigaussian", or an object from `fastenet.families`.',
         ),
     ]
     ties: Annotated[
         Literal["efron", "breslow"] | None,
-        Option(None, 'For Cox: "efron", which None stands for, or "breslow".'),
+        Option(
+            None, "str", 'For Cox, the rule for tied times: "efron" or "breslow". None is "efron".'
+        ),
     ]
-    strata: Annotated[ArrayLike | None, Option(None, "For Cox: one label a row.")]
+    strata: Annotated[
+        ArrayLike | None,
+        Option(
+            None,
+            "array-like",
+            "For Cox, one label a row. Each stratum has its own baseline hazard.",
+        ),
+    ]
     categories: Annotated[
         Literal["all", "reference"],
         Option(
             "all",
-            'For a frame: "all" gives an indicator to every level of a column with three or more, '
-            'and "reference" drops the first level, as R does.',
+            "str",
+            'How a frame\'s categories are coded. "all" gives an indicator to every level of a '
+            'column with three or more. "reference" drops the first level, as R does.',
         ),
     ]
     missing: Annotated[
         Literal["error", "impute"],
         Option(
             "error",
-            '"impute" gives a missing number its column\'s mean, and a missing label a level.',
+            "str",
+            '"error" refuses a missing value in X. "impute" gives a missing number its column\'s '
+            "mean, and makes a missing label a level of its own.",
         ),
     ]
     covariates: Annotated[
-        Any, Option(None, "An array or frame whose columns go in front of X, unpenalized.")
+        Any,
+        Option(None, "array or data frame", "Columns that go in front of X, without a penalty."),
     ]
     feature_names: Annotated[
-        Sequence[str] | None, Option(None, "Names for the columns of an X that has none.")
+        Sequence[str] | None,
+        Option(None, "list of str", "Names for the columns of an X that has none."),
     ]
     standardize: Annotated[
-        bool, Option(True, "Penalize each coefficient times its column's standard deviation.")
+        bool,
+        Option(
+            True,
+            "bool",
+            "Penalize each coefficient times its column's standard deviation. Coefficients come "
+            "back in the units of X either way.",
+        ),
     ]
-    fit_intercept: Annotated[bool, Option(True, "Fit an unpenalized intercept. Cox has none.")]
-    sample_weight: Annotated[ArrayLike | None, Option(None, "One weight a row.")]
-    offset: Annotated[ArrayLike | None, Option(None, "One term a row, added to the predictor.")]
+    fit_intercept: Annotated[
+        bool,
+        Option(
+            True, "bool", "Fit an unpenalized intercept. Cox has none, and accepts either value."
+        ),
+    ]
+    sample_weight: Annotated[ArrayLike | None, Option(None, "array-like", "One weight a row.")]
+    offset: Annotated[
+        ArrayLike | None,
+        Option(
+            None,
+            "float or array-like",
+            "A known term of the predictor, such as the log of the exposure. With K responses "
+            "it may have K columns.",
+        ),
+    ]
     penalty_factor: Annotated[
         PerColumn | None,
-        Option(None, "One a column or group, or a dict by name: 0 frees it, inf leaves it out."),
+        Option(
+            None,
+            "array-like or dict",
+            "Multiplies the penalty of each column or group. 0 leaves it unpenalized, and inf "
+            "leaves it out.",
+        ),
     ]
-    lower_bounds: Annotated[PerColumn, Option(-math.inf, "A scalar, one a column, or a dict.")]
-    upper_bounds: Annotated[PerColumn, Option(math.inf, "A scalar, one a column, or a dict.")]
+    lower_bounds: Annotated[
+        PerColumn,
+        Option(-math.inf, "float, array-like or dict", "The least that each coefficient may be."),
+    ]
+    upper_bounds: Annotated[
+        PerColumn,
+        Option(math.inf, "float, array-like or dict", "The most that each coefficient may be."),
+    ]
     groups: Annotated[
         PerColumn | Literal["categories"] | Any,
         Option(
             None,
-            'One label a column, or a dict; "categories" groups each categorical '
-            "column's indicators. `Overlapping` lets groups share columns.",
+            "array-like, dict, str or Overlapping",
+            "Selects columns in groups. Give one label a column, or a dict of labels by name. "
+            '"categories" groups the indicators of each categorical column. `Overlapping` lets '
+            "groups share columns.",
         ),
     ]
     within_groups: Annotated[
-        float, Option(0.0, "With groups, the share of the penalty that selects within them.")
+        float,
+        Option(
+            0.0,
+            "float",
+            "With groups, the share of the penalty that selects single columns within them.",
+        ),
     ]
     penalty: Annotated[
         Literal["l1", "mcp", "scad"],
-        Option("l1", '"mcp" and "scad" shrink large coefficients less, and give a local optimum.'),
+        Option(
+            "l1",
+            "str",
+            '"l1" is the lasso\'s. "mcp" and "scad" shrink large coefficients less, and give a '
+            "local optimum.",
+        ),
     ]
     concavity: Annotated[
         float | None,
-        Option(None, "Of MCP or SCAD, for which None is 3 or 3.7. Larger is nearer the lasso."),
+        Option(
+            None,
+            "float",
+            "For MCP or SCAD. A larger value is nearer the lasso. None is 3 for MCP and 3.7 for "
+            "SCAD.",
+        ),
     ]
-    refit: Annotated[bool, Option(False, "Also fit each active set without the penalty.")]
+    refit: Annotated[
+        bool,
+        Option(False, "bool", "Also fit the active columns of each model without the penalty."),
+    ]
     max_active: Annotated[
-        int | None, Option(None, "End the path before the first lambda with more active columns.")
+        int | None,
+        Option(
+            None, "int", "End the path before the first lambda with more active columns than this."
+        ),
     ]
-    tol: Annotated[float, Option(1e-4, "The bound on `kkt_violation`.")]
+    tol: Annotated[float, Option(1e-4, "float", "The largest `kkt_violation` that a fit may have.")]
     solver: Annotated[
         Literal["auto", "cd"],
-        Option("auto", '"cd" is coordinate descent with momentum alone, and no Newton step.'),
+        Option(
+            "auto",
+            "str",
+            '"auto" adds Newton steps to coordinate descent. "cd" takes none, and is slower.',
+        ),
     ]
-    n_threads: Annotated[int | None, Option(None, "None uses every core that the process may.")]
-    memory_budget: Annotated[float, Option(2**32, "Bytes of working memory beyond X.")]
+    n_threads: Annotated[
+        int | None,
+        Option(
+            None, "int", "None uses every core that the process may. Results do not depend on it."
+        ),
+    ]
+    memory_budget: Annotated[float, Option(2**32, "float", "Bytes of working memory beyond X.")]
     progress: Annotated[
         bool | Literal["auto"],
-        Option("auto", '"auto" shows a bar in terminals and notebooks after two seconds.'),
+        Option(
+            "auto",
+            "bool or str",
+            'Whether to show a progress bar, and to say when code is compiled. "auto" does so '
+            "in terminals and notebooks, with the bar after two seconds.",
+        ),
     ]
 
 
 class Options(FitOptions, total=False):
-    """Those of a path."""
+    """The keyword options that the fitting calls share, as a type for your own annotations.
+
+    `fit_path` describes each of them.
+
+    Examples
+    --------
+    >>> import fastenet as fe
+    >>> X, y = fe.datasets.simulate()
+    >>> options: fe.Options = {"l1_ratio": 0.5, "n_lambdas": 20}
+    >>> len(fe.fit_path(X, y, **options))
+    20
+    """
 
     lambdas: Annotated[
         ArrayLike | Literal["knots"] | None,
-        Option(None, 'Your own grid, or "knots" for every breakpoint of the Gaussian lasso.'),
+        Option(
+            None,
+            "array-like or str",
+            'Your own grid, which comes back in decreasing order. "knots" gives every '
+            "breakpoint of the Gaussian lasso.",
+        ),
     ]
-    n_lambdas: Annotated[int, Option(100, "The length of the automatic grid.")]
+    n_lambdas: Annotated[int, Option(100, "int", "The length of the automatic grid.")]
     lambda_min_ratio: Annotated[
-        float | None, Option(None, "Its last lambda over its first: 0.01 if n < p, else 1e-4.")
+        float | None,
+        Option(
+            None,
+            "float",
+            "The automatic grid's last lambda over its first. None is 0.01 with fewer rows than "
+            "columns, and otherwise 1e-4.",
+        ),
     ]
 
 
@@ -127,6 +238,7 @@ _DECLARED: dict[str, Option] = {
     name: hint.__metadata__[0]
     for name, hint in get_type_hints(Options, include_extras=True).items()
 }
+OPTIONS: Glossary = {name: (each.kind, each.meaning) for name, each in _DECLARED.items()}
 DEFAULTS = {name: option.default for name, option in _DECLARED.items()}
 
 
@@ -151,14 +263,7 @@ def takes_options(
             for name, option in options.items()
         ]
         function.__signature__ = signature.replace(parameters=own + shared)  # type: ignore[attr-defined]
-        lines = [
-            textwrap.fill(f"{name}: {option.meaning}", 92, subsequent_indent="    ")
-            for name, option in options.items()
-        ]
-        function.__doc__ = "\n".join(
-            [inspect.getdoc(function) or "", "", "Options", "-------", *lines]
-        )
-        return function
+        return documented({**RESULTS, **DATA, **SEARCH, **OPTIONS})(function)
 
     return document
 

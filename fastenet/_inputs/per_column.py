@@ -14,10 +14,23 @@ from .matrix import Matrix
 
 @dataclass(frozen=True)
 class Overlapping:
-    """Groups that may share columns, such as gene pathways: {name: columns}, by name or position.
+    """Groups that may share columns, such as gene pathways. Pass it as `groups`.
 
     The fit is the group lasso on copies of the shared columns, with their coefficients added up. A
     column that is in no group stands alone.
+
+    Parameters
+    ----------
+    members : dict
+        Each group's name, and its columns by name or position.
+
+    Examples
+    --------
+    >>> import fastenet as fe
+    >>> X, y = fe.datasets.simulate()
+    >>> pathways = fe.Overlapping({"repair": [0, 1], "growth": [1, 2], "idle": [2, 3, 4]})
+    >>> fe.fit(X, y, lam=0.4, groups=pathways).active
+    array([0, 1, 2])
     """
 
     members: Mapping[Any, Any]

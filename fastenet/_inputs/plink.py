@@ -22,10 +22,26 @@ _FAM = np.dtype([(name, "O") for name in ("family", "id", "father", "mother", "s
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Genotypes:
-    """The dosages of PLINK files as an X, with a row a sample and a column a variant.
+    """The dosages of PLINK files, with a row a sample and a column a variant. See `read_plink`.
 
-    A dosage counts the variant's first allele in the .bim, and a missing call is the mean of the
+    A dosage counts the variant's first allele in the .bim. A missing call is the mean of the
     variant's other calls among these samples. The files are mapped, and never copied.
+
+    Attributes
+    ----------
+    samples, families : ndarray
+        The individual and the family id of each row.
+    variants, chromosomes, positions : ndarray
+        The id and the place of each column.
+    counted_alleles, other_alleles : ndarray
+        The first and the second allele of each column.
+
+    Examples
+    --------
+    >>> import bed_reader, fastenet as fe
+    >>> bed_reader.to_bed("two.bed", [[0, 1], [2, 1]], {"sid": ["rs1", "rs2"]})
+    >>> fe.read_plink("two").variants.tolist()
+    ['rs1', 'rs2']
     """
 
     calls: Calls
@@ -39,10 +55,12 @@ class Genotypes:
 
     @property
     def shape(self) -> tuple[int, int]:
+        """The numbers of samples and of variants."""
         return self.calls.shape
 
     @property
     def known_samples(self) -> Samples:
+        """The ids by which pandas arguments are matched to the rows."""
         return Samples(self.samples, self.families, self.calls.files[0].n_samples)
 
     def __len__(self) -> int:
@@ -60,14 +78,42 @@ class Genotypes:
         )
 
     def dosages(self) -> Array:
-        """All of them as a float64 array, which takes 32 times the size of the files."""
+        """Read all dosages into memory, which takes 32 times the size of the files.
+
+        Returns
+        -------
+        ndarray
+            Of float64, with a row a sample.
+
+        Examples
+        --------
+        >>> import bed_reader, fastenet as fe
+        >>> bed_reader.to_bed("gap.bed", [[0.0], [float("nan")], [1.0]])
+        >>> fe.read_plink("gap").dosages().ravel()
+        array([0. , 0.5, 1. ])
+        """
         return self.calls[:, :]
 
     def select(self, samples: Any = None, variants: Any = None) -> "Genotypes":
-        """Some samples or variants, in the order given, with no copy of the genotypes.
+        """Take some samples or variants, in the order given. No genotypes are copied.
 
-        Each may be ids, a boolean mask, positions or a slice. Integers are positions, unless they
-        come in a pandas Index or Series and the files' ids are numbers.
+        Parameters
+        ----------
+        samples, variants : ids, boolean mask, positions or slice, optional
+            Integers are positions, unless they come in a pandas Index or Series and the files' ids
+            are numbers.
+
+        Returns
+        -------
+        Genotypes
+            A view of the same files.
+
+        Examples
+        --------
+        >>> import bed_reader, fastenet as fe
+        >>> bed_reader.to_bed("some.bed", [[0, 1], [2, 1]], {"sid": ["rs1", "rs2"]})
+        >>> fe.read_plink("some").select(variants=["rs2"]).shape
+        (2, 1)
         """
         result, calls = self, self.calls
         if samples is not None:
@@ -107,10 +153,25 @@ def _read_table(path: Path, fields: np.dtype[Any]) -> Array:
 
 
 def read_plink(prefix: Prefix | Sequence[Prefix]) -> Genotypes:
-    """Map PLINK's .bed file, with its .bim and .fam, as an X for any fitting call.
+    """Open PLINK's .bed, .bim and .fam files as an X. The genotypes stay on disk.
 
-    A list of prefixes, such as one for each chromosome, gives their variants side by side. They
-    must have the same samples, in the same order.
+    Parameters
+    ----------
+    prefix : path or list of paths
+        The files' common name. Several, such as one for each chromosome, give one X. Their .fam
+        files must agree.
+
+    Returns
+    -------
+    Genotypes
+        An X for any fitting call.
+
+    Examples
+    --------
+    >>> import bed_reader, fastenet as fe
+    >>> bed_reader.to_bed("study.bed", [[0, 1, 2], [2, 1, 0]])
+    >>> fe.read_plink("study")
+    Genotypes: 2 samples x 3 variants, in 1 .bed file
     """
     prefixes = [prefix] if isinstance(prefix, str | os.PathLike) else list(prefix)
     stems = [os.path.abspath(each).removesuffix(".bed") for each in prefixes]

@@ -6,7 +6,9 @@ file of its own, which begins with a checksum of its code and of everything that
 """
 
 import contextlib
+import functools
 import hashlib
+import inspect
 import os
 import pickle
 import secrets
@@ -46,32 +48,35 @@ _BUILD_STAMP = _build_stamp()
 
 
 class _CheckedFiles:
-    """Takes the place of Numba's index and data files for one kernel."""
+    """Takes the place of Numba's index and data files for one kernel.
 
-    def __init__(self, folder: str, kernel_name: str) -> None:
-        self.folder, self.kernel_name = Path(folder), kernel_name
+    Files are looked for in all `folders`, and written to the first.
+    """
 
-    def _file(self, key: Any) -> Path:
+    def __init__(self, folders: list[str], kernel_name: str) -> None:
+        self.folders, self.kernel_name = list(map(Path, dict.fromkeys(folders))), kernel_name
+
+    def _name(self, key: Any) -> str:
         signature, processor, _ = key
         identity = repr((signature, processor, numba.config.BOUNDSCHECK))
-        suffix = hashlib.sha256(identity.encode()).hexdigest()[:16]
-        return self.folder / f"{self.kernel_name}.{suffix}.kernel"
+        return f"{self.kernel_name}.{hashlib.sha256(identity.encode()).hexdigest()[:16]}.kernel"
 
     @staticmethod
     def _checksum(file: Path, code: bytes) -> bytes:
         return hashlib.sha256(_BUILD_STAMP + file.name.encode() + code).digest()
 
     def load(self, key: Any) -> Any:
-        file = self._file(key)
-        try:
-            content = file.read_bytes()
-        except OSError:
-            return None
-        checksum, code = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
-        return pickle.loads(code) if checksum == self._checksum(file, code) else None
+        for folder in self.folders:
+            file = folder / self._name(key)
+            with contextlib.suppress(OSError):
+                content = file.read_bytes()
+                checksum, code = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
+                if checksum == self._checksum(file, code):
+                    return pickle.loads(code)
+        return None
 
     def save(self, key: Any, compiled: Any) -> None:
-        file, code = self._file(key), numba.core.serialize.dumps(compiled)
+        file, code = self.folders[0] / self._name(key), numba.core.serialize.dumps(compiled)
         draft = file.with_name(f"{secrets.token_hex(8)}.tmp")
         try:
             draft.write_bytes(self._checksum(file, code) + code)
@@ -80,17 +85,39 @@ class _CheckedFiles:
             draft.unlink(missing_ok=True)
 
 
+@functools.cache
+def _cache_class() -> Any:
+    """Numba's own refuses to exist where it cannot write, though there may be files to read."""
+    caching = numba.core.caching
+
+    class ReadOnlyLocator(caching.InTreeCacheLocator):  # type: ignore[name-defined]
+        def ensure_cache_path(self) -> None:
+            pass
+
+    class Implementation(caching.CompileResultCacheImpl):  # type: ignore[name-defined]
+        _locator_classes = (*caching.CompileResultCacheImpl._locator_classes, ReadOnlyLocator)
+
+    return type("Cache", (caching.FunctionCache,), {"_impl_class": Implementation})
+
+
+def _usual_folders(function: Any) -> list[str]:
+    """Where another user may have filled the cache, as when a container image was built."""
+    caching = numba.core.caching
+    locators = [caching.InTreeCacheLocator, caching.UserWideCacheLocator]
+    locators = [caching.UserProvidedCacheLocator] if numba.config.CACHE_DIR else locators
+    return [each(function, inspect.getfile(function)).get_cache_path() for each in locators]
+
+
 def enable_cache(dispatcher: Any) -> None:
     """Cache a kernel where Numba would. If that cannot be done, each process compiles it."""
-    # RuntimeError and ValueError: there is no writable folder. AttributeError: this Numba's
+    # RuntimeError and ValueError: there is no folder for it. AttributeError: this Numba's
     # cache is built differently, and must not be used in place of ours.
     with contextlib.suppress(RuntimeError, ValueError, OSError, AttributeError):
-        cache = numba.core.caching.FunctionCache(dispatcher.py_func)
+        function = dispatcher.py_func
+        cache = _cache_class()(function)
         del cache._cache_file  # raises if Numba has renamed it
-        name = f"{dispatcher.py_func.__module__}.{dispatcher.py_func.__qualname__}"
-        cache._cache_file = _CheckedFiles(
-            cache.cache_path, f"{name}.{sys.implementation.cache_tag}"
-        )
+        name = f"{function.__module__}.{function.__qualname__}.{sys.implementation.cache_tag}"
+        cache._cache_file = _CheckedFiles([cache.cache_path, *_usual_folders(function)], name)
         save = cache.save_overload
 
         def save_if_possible(*arguments: Any) -> None:

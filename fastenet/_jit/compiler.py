@@ -12,6 +12,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba import extending
+from numba.core import event
 
 from .cache import enable_cache
 
@@ -70,11 +71,30 @@ def compiling() -> Iterator[None]:
                 gc.enable()
 
 
+#: Each of these is called when a kernel is not in the cache, just before it is compiled.
+watchers: list[Callable[[], None]] = []
+
+
+class _TellWatchers(event.Listener):
+    def on_start(self, _: Any) -> None:
+        for watcher in watchers.copy():
+            watcher()
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
 @compiling()
 def kernel(function: Function) -> Function:
     """Compile an entry point: callable from Python, cached on disk, and free of the GIL."""
     compiled = numba.njit(nogil=True, **_FLAGS)(function)
-    compiled.compile = compiling()(compiled.compile)
+    load_or_compile = compiled.compile
+
+    def compile_watched(signature: Any) -> Any:
+        with compiling(), event.install_listener("numba:compile", _TellWatchers()):
+            return load_or_compile(signature)
+
+    compiled.compile = compile_watched
     enable_cache(compiled)
     return cast(Function, compiled)
 

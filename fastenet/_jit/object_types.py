@@ -29,6 +29,7 @@ class Field(NamedTuple):
 
 class Call(Enum):
     THROUGH_TABLE = auto()
+    SHARED = auto()  # through the table too, but compiled once for all subclasses
     INLINED = auto()
     IN_PYTHON = auto()
 
@@ -38,6 +39,7 @@ class Method(NamedTuple):
     function: Any
     signature: Any = None  # without `self`; None for an inlined method, which takes any types
     place: int = -1  # in the table
+    owner: Any = None  # the class that defines it
 
     @property
     def dispatcher(self) -> Any:
@@ -204,7 +206,7 @@ def register_method_name(name: str) -> None:
     @extending.lower_builtin((ObjectType, name), ObjectType, types.VarArg(types.Any))
     def lower(context: Any, builder: Any, call: Any, values: Any) -> Any:
         method = call.args[0].cls._methods[name]
-        if method.call is Call.THROUGH_TABLE:
+        if method.place >= 0:
             return _call_through_table(context, builder, call, values, method.place)
         if method.call is Call.IN_PYTHON:
             _call_python(context, builder, values[0], name, values[1:])

@@ -162,7 +162,8 @@ class _Table:
     @compiler.compiling()
     def compile(self, place: int) -> Any:
         method = self.methods[place]
-        arguments = self.type, *method.signature.args
+        own = ObjectType(method.owner, None) if method.call is Call.SHARED else self.type
+        arguments = own, *method.signature.args
         entry = method.dispatcher.compile(method.signature.return_type(*arguments))
         compiled = method.dispatcher.overloads[arguments]
         name = compiled.fndesc.llvm_func_name
@@ -174,7 +175,20 @@ class _Table:
 _tables: dict[Any, _Table] = {}
 
 
+def compile_all_methods() -> None:
+    """Of every exact type that has had an object, so that a rarer route needs no compiling."""
+    for table in [each for each in _tables.values() if each.type.cls.has_all_methods]:
+        for place, entry in enumerate(table.entries):
+            if (
+                entry is None
+                and "NotImplementedError" not in table.methods[place].function.__code__.co_names
+            ):
+                table.compile(place)
+
+
 class Compiled:
+    #: False if it inherits methods that it never needs, and that would not compile for it.
+    has_all_methods: ClassVar[bool] = True
     _fields: ClassVar[dict[str, Field]] = {}
     _methods: ClassVar[dict[str, Method]] = {}
     _n_specialized: ClassVar[int]
@@ -225,7 +239,7 @@ class Compiled:
         overridden = cls._methods.get(name)
         assert overridden is None or overridden.signature == result(*arguments), name
         place = overridden.place if overridden else sum(m.place >= 0 for m in cls._methods.values())
-        cls._methods[name] = Method(Call.THROUGH_TABLE, function, result(*arguments), place)
+        cls._methods[name] = Method(function.call_kind, function, result(*arguments), place, cls)
         setattr(cls, name, _entry(function, place, arguments))
 
     def __new__(cls, *_: Any, **__: Any) -> Any:
@@ -276,6 +290,9 @@ def _marking(call: Call) -> Callable[[Function], Function]:
 #: Callable from Python and from kernels, and found at run time like a Python method. It is compiled
 #: on its own when first called, so a route that never runs costs no compile time.
 method = _marking(Call.THROUGH_TABLE)
+#: A `method` that needs no `Specialized` field and no `inlined_method`. All subclasses and dtypes
+#: then share one compiled form.
+shared_method = _marking(Call.SHARED)
 #: For inner loops. Only kernels can call it: on `self`, or on a `Specialized` field.
 inlined_method = _marking(Call.INLINED)
 #: Plain Python that kernels can call, with integers. It takes the GIL, and may raise.

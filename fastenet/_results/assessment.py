@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
+from .._docstrings import documented
+from .._inputs.glossary import RESULTS
 from .._inputs.labels import as_names
 from .._inputs.options import choice
 from .._typing import Array
@@ -27,7 +29,25 @@ class Line(Value, saved_as="Line"):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Assessment(Result, saved_as="Assessment"):
-    """A model's scores on new rows, with their intervals and the points of its plots."""
+    """The result of `assess`.
+
+    Attributes
+    ----------
+    n_rows : int
+        The number of rows that have weight.
+    level : float
+        The confidence level of `intervals`.
+    roc, calibration, observed, survival : tuple
+        The lines of each plot, each with a `label`, `x` and `y`. Empty if the family has none.
+
+    Examples
+    --------
+    >>> import fastenet as fe
+    >>> X, y = fe.datasets.simulate(400)
+    >>> result = fe.assess(fe.fit(X[:200], y[:200], 0.2), X[200:], y[200:])
+    >>> list(result.scores)
+    ['deviance', 'mse', 'mae', 'r2']
+    """
 
     setup: Setup
     n_rows: int
@@ -60,7 +80,13 @@ class Assessment(Result, saved_as="Assessment"):
         return Table("Confusion", {"observed": names, **counts})
 
     def table(self) -> Table:
-        """Each metric's score and interval."""
+        """List the scores.
+
+        Returns
+        -------
+        Table
+            Each metric, with its score and the ends of its interval.
+        """
         title = (
             f"Assessment: {self.setup.describe()}, on {self.n_rows:,} rows, with "
             f"{100 * self.level:g}% intervals"
@@ -68,12 +94,35 @@ class Assessment(Result, saved_as="Assessment"):
         columns = dict(zip(("score", "lower", "upper"), self.estimates.T))
         return Table(title, {"metric": self.metrics, **columns})
 
+    @documented(RESULTS)
     def plot(
         self,
         ax: "Axes | None" = None,
         kind: Literal["roc", "calibration", "confusion", "observed", "survival"] | None = None,
     ) -> "Axes":
-        """Draw the plots of the model's family."""
+        """Draw the plots of the model's family, side by side.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes
+            Draw just one plot, here: that of `kind`, or else the first.
+        kind : str
+            Draw just this one. Classes have "roc", "calibration" and "confusion". Cox has
+            "survival". Other families have "observed" and "calibration".
+
+        Returns
+        -------
+        matplotlib Axes
+            Those of the first plot. Its `figure` holds all.
+
+        Examples
+        --------
+        >>> import fastenet as fe
+        >>> X, y = fe.datasets.simulate(400, family="binomial")
+        >>> model = fe.fit(X[:200], y[:200], 0.1, family="binomial")
+        >>> len(fe.assess(model, X[200:], y[200:]).plot().figure.axes)
+        3
+        """
         has = {
             "roc": self.roc,
             "observed": self.observed,

@@ -13,7 +13,28 @@ from .value import Result
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Debiased(Result, saved_as="Debiased"):
-    """One entry for each column that was asked for, in that order and in the units of X."""
+    """The result of `debias`. Each array has one entry for each column asked for, in that order.
+
+    Attributes
+    ----------
+    columns : ndarray
+        The positions of those columns.
+    estimate, se : ndarray
+        The debiased coefficient in the units of X, and its standard error. That is infinite for a
+        column that the others explain wholly.
+    level : float
+        The confidence level of `lower` and `upper`.
+    df : float
+        The degrees of freedom of the t distribution. Infinite for the binomial.
+
+    Examples
+    --------
+    >>> import fastenet as fe
+    >>> X, y = fe.datasets.simulate()
+    >>> result = fe.debias(X, y)
+    >>> result.columns[result.q_value < 0.05]
+    array([0, 1, 2])
+    """
 
     setup: Setup
     columns: Array
@@ -52,7 +73,13 @@ class Debiased(Result, saved_as="Debiased"):
         return scipy.stats.false_discovery_control(self.p_value)
 
     def table(self) -> Table:
-        """All columns that were asked for, by rising p-value."""
+        """List the estimates.
+
+        Returns
+        -------
+        Table
+            All columns that were asked for, by rising p-value. A binomial fit also has odds ratios.
+        """
         names = "estimate", "se", "lower", "upper", "p_value", "q_value"
         columns = {"term": np.array(self.names)} | {name: getattr(self, name) for name in names}
         ratio, ends = self.setup.family.ratio_name, ("_lower", "_upper")
@@ -61,7 +88,7 @@ class Debiased(Result, saved_as="Debiased"):
                 columns[ratio + end] = np.exp(columns[source])
         order = np.argsort(-np.abs(self.estimate) / self.se, kind="stable")
         title = (
-            f"Debiased: {self.setup.describe()}, {100 * self.level:g}% intervals; "
+            f"Debiased: {self.setup.describe_family()}, {100 * self.level:g}% intervals; "
             f"{np.count_nonzero(columns['q_value'] <= 0.05):,} of {order.size:,} have q <= 0.05"
         )
         ordered = {name: each[order] for name, each in columns.items()}

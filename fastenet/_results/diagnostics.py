@@ -10,13 +10,29 @@ from .value import Result
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Diagnostics(Result, saved_as="Diagnostics"):
-    """`route` says in words how the path was solved. The other members have one entry a lambda.
+    """What the solver did at each lambda of a path. It is `path.diagnostics`.
 
-    strong_set: The columns that the strong rule kept, the active ones among them.
-    rescued: The columns that it had discarded, and that violated the KKT conditions.
-    working_set: The columns that the solver held in its Gram matrix, or swept.
-    sweeps: Of coordinate descent.
-    newton_steps: On the coefficients, between those sweeps.
+    Attributes
+    ----------
+    route : str
+        The method, in words.
+    lambdas : ndarray
+        The path's lambdas. The counts below have one entry for each.
+    strong_set : ndarray
+        The columns that the strong rule kept, the active ones among them.
+    rescued : ndarray
+        The columns that it had discarded, and that violated the KKT conditions.
+    working_set : ndarray
+        The columns that the solver held in its Gram matrix, or swept.
+    sweeps, newton_steps : ndarray
+        The sweeps of coordinate descent, and the Newton steps between them.
+
+    Examples
+    --------
+    >>> import fastenet as fe
+    >>> X, y = fe.datasets.simulate()
+    >>> int(fe.fit_path(X, y, solver="cd").diagnostics.newton_steps.sum())
+    0
     """
 
     COUNTS: ClassVar = "strong_set", "rescued", "working_set", "sweeps", "newton_steps"
@@ -29,7 +45,7 @@ class Diagnostics(Result, saved_as="Diagnostics"):
     newton_steps: Array
     route: str
 
-    def at(self, index: Any) -> "Diagnostics":
+    def _take(self, index: Any) -> "Diagnostics":
         return replace(
             self, **{name: getattr(self, name)[index] for name in ("lambdas", *self.COUNTS)}
         )

@@ -11,7 +11,9 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .._design.registry import predictor
+from .._docstrings import documented
 from .._families.protocol import Family
+from .._inputs.glossary import NEW_ROWS, RESULTS
 from .._inputs.labels import UNKNOWN
 from .._inputs.matrix import Matrix
 from .._inputs.options import DEFAULTS, choice, flag, integer, number
@@ -37,11 +39,33 @@ Unmatched = Literal["error", "mean"]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Path(Result, saved_as="Path"):
-    """The fits at decreasing `lambdas`. `path[i]` is the `Model` at one of them.
+    """The fits at decreasing lambdas, from `fit_path`.
 
-    `kkt_violation` is the certificate. `unique` is False where an unpenalized fit has many
-    solutions or no finite one. `refitted` is None unless the call had `refit=True`.
-    `diagnostics` shows what the solver did at each lambda.
+    `path[i]` is the `Model` at one lambda, and `path[i:j]` is a shorter path. Below, L is the
+    number of lambdas, p that of the columns, and K that of the classes or responses.
+
+    Attributes
+    ----------
+    lambdas : ndarray
+        The strengths of the penalty.
+    deviance_ratio : ndarray
+        The share of the deviance that each fit explains in its own rows.
+    kkt_violation : ndarray
+        Each fit's certificate: its worst violation of the optimality conditions.
+    unique : ndarray
+        False where a fit without penalty has many solutions, or no finite one.
+    refitted : Path or None
+        With `refit=True`, the fits of the same active columns without a penalty.
+    diagnostics : Diagnostics
+        What the solver did at each lambda.
+
+    Examples
+    --------
+    >>> import fastenet as fe
+    >>> X, y = fe.datasets.simulate()
+    >>> path = fe.fit_path(X, y)
+    >>> len(path), bool(path.kkt_violation.max() < 1e-4)
+    (100, True)
     """
 
     setup: Setup
@@ -60,7 +84,7 @@ class Path(Result, saved_as="Path"):
 
     @property
     def coef(self) -> Any:
-        """A SciPy sparse array, (L, p) or (L, K, p), in the units of X."""
+        """A SciPy sparse array of shape (L, p) or (L, K, p), in the units of X."""
         if not self.setup.family.is_multiple:
             return self.flat_coef.copy()  # SciPy lets any holder change a sparse array's structure
         return self.flat_coef.tocoo(copy=True).reshape(
@@ -69,6 +93,7 @@ class Path(Result, saved_as="Path"):
 
     @property
     def intercept(self) -> Array:
+        """The intercepts, of shape (L,) or (L, K)."""
         return self.flat_intercept if self.setup.family.is_multiple else self.flat_intercept[:, 0]
 
     @property
@@ -78,11 +103,25 @@ class Path(Result, saved_as="Path"):
 
     @property
     def family(self) -> Family:
-        """With any `theta` or `delta` that the fit estimated."""
+        """The family, with any `theta` or `delta` that the fit estimated."""
         return self.setup.family
 
     def on_copies(self) -> "Path":
-        """With overlapping groups, the fit on X followed by `setup.copies` of its columns."""
+        """With overlapping groups, give each group's own coefficients, before they are added up.
+
+        Returns
+        -------
+        Path
+            On the columns of X, followed by one copy of a column for each further group it is in.
+
+        Examples
+        --------
+        >>> import fastenet as fe
+        >>> X, y = fe.datasets.simulate()
+        >>> groups = fe.Overlapping({"a": [0, 1], "b": [1, 2]})
+        >>> fe.fit_path(X, y, groups=groups).on_copies().coef.shape
+        (100, 301)
+        """
         if self.latent_coef is None:
             return self
         return replace(
@@ -156,11 +195,12 @@ class Path(Result, saved_as="Path"):
             self,
             latent_coef=None if self.latent_coef is None else self.latent_coef[rows],
             hazard=hazard and hazard.at(rows),
-            diagnostics=self.diagnostics and self.diagnostics.at(rows),
+            diagnostics=self.diagnostics and self.diagnostics._take(rows),
             refitted=None if refitted is None else refitted._take(rows),
             **{name: getattr(self, name)[rows] for name in names},
         )
 
+    @documented(NEW_ROWS)
     def predict(
         self,
         X: Any,
@@ -173,15 +213,19 @@ class Path(Result, saved_as="Path"):
         unseen: Unseen = "warn",
         unmatched: Unmatched = "error",
     ) -> Array:
-        """Predictions of shape (n, L), or (n, L, K). A frame's columns are found by name.
+        """Predict new rows at every lambda.
 
-        `kind` is "response" (the mean, a probability, or Cox's relative risk), "link" or "class".
-        For Cox, "survival" gives curves (n, L, T) at `times`, by default the fit's event times.
-        A level that the fit never saw is predicted as one with no effect of its own, and `unseen`
-        says whether to "warn" of that, to "ignore" it, or to raise an "error" instead.
+        Returns
+        -------
+        ndarray
+            Of shape (n, L). Several responses or classes, or survival times, add a last axis.
 
-        Genotypes are found by id and alleles, and a missing call is the variant's mean in the fit.
-        A variant that cannot be found is an "error", unless `unmatched` gives it that "mean" too.
+        Examples
+        --------
+        >>> import fastenet as fe
+        >>> X, y = fe.datasets.simulate()
+        >>> fe.fit_path(X, y).predict(X[:5]).shape
+        (5, 100)
         """
         setup = self.setup
         choice(kind, "kind", ("response", "link", "class", "survival"))
@@ -226,8 +270,23 @@ class Path(Result, saved_as="Path"):
         offsets = read_offset(matrix, offset, responses, self.setup.classes)
         return eta.T if offsets is None else eta.T + offsets[:, None]
 
+    @documented(RESULTS)
     def relaxed(self, gamma: float) -> "Path":
-        """gamma * this path + (1 - gamma) * its refit."""
+        """Blend the path with its refit. The fit must have had `refit=True`.
+
+        Returns
+        -------
+        Path
+            gamma times this path, plus (1 - gamma) times its refit.
+
+        Examples
+        --------
+        >>> import fastenet as fe
+        >>> X, y = fe.datasets.simulate()
+        >>> path = fe.fit_path(X, y, refit=True)
+        >>> path.relaxed(0) == path.refitted
+        True
+        """
         gamma, refit = number(gamma, "gamma", 0, 1, "[]"), self.refitted
         if refit is None:
             raise ValueError("relaxed needs a fit with refit=True")
@@ -267,9 +326,20 @@ class Path(Result, saved_as="Path"):
         return Table(title, columns, shown=12, spread=True)
 
     def events(self) -> Table:
-        """The order in which columns enter and leave, each with a lambda at which it is zero.
+        """List the order in which columns enter and leave the path.
 
-        With `lambdas="knots"`, that is the very lambda of the event.
+        Returns
+        -------
+        Table
+            Each event, with a lambda at which the column is zero. With `lambdas="knots"`, that is
+            the very lambda of the event.
+
+        Examples
+        --------
+        >>> import fastenet as fe
+        >>> X, y = fe.datasets.simulate()
+        >>> sorted(fe.fit_path(X, y).events()["term"][:3].tolist())
+        ['x0', 'x1', 'x2']
         """
         change = (self._sizes[1:] != 0).astype(int) - (self._sizes[:-1] != 0).astype(int)
         step, column, sign = sparse.find(change)
@@ -283,6 +353,7 @@ class Path(Result, saved_as="Path"):
         }
         return Table(f"Events on the {self.setup.describe()} path", columns)
 
+    @documented(RESULTS)
     def plot(
         self,
         ax: "Axes | None" = None,
@@ -291,12 +362,30 @@ class Path(Result, saved_as="Path"):
         labels: int | Iterable[str | int] = 10,
         least_squares: "Model | None" = None,
     ) -> "Axes":
-        """Draw the standardized coefficients, and name the `labels` largest or the listed traces.
+        """Draw the standardized coefficients along the path.
 
-        A grouped fit has one trace a group: the norm of its coefficients.
+        A grouped fit has one trace a group, which is the norm of its coefficients.
 
-        `x` is log lambda, the L1 norm, deviance explained, or the L1 norm as a "fraction" of that
-        of `least_squares`, which defaults to the path's last model.
+        Parameters
+        ----------
+        x : str
+            The horizontal axis: "lambda", the L1 "norm", that norm as a "fraction" of the norm of
+            `least_squares`, or the share of the "deviance" explained.
+        labels : int or list
+            How many of the largest traces to name. Or which, by name or position.
+        least_squares : Model
+            For x="fraction". None is the path's last model.
+
+        Returns
+        -------
+        matplotlib Axes
+            The axes that were drawn on.
+
+        Examples
+        --------
+        >>> import fastenet as fe
+        >>> X, y = fe.datasets.simulate()
+        >>> ax = fe.fit_path(X, y).plot(labels=["x0", "x7"])
         """
         choice(x, "x", ("lambda", "norm", "fraction", "deviance"))
         if least_squares is not None and x != "fraction":
@@ -327,7 +416,24 @@ class Path(Result, saved_as="Path"):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model(Result, saved_as="Model"):
-    """The fit at one lambda, held as a `path` of length 1."""
+    """The fit at one lambda, from `fit`, `path[i]` or `cv.model()`.
+
+    It prints as a table of its terms. Below, p is the number of columns, and K that of the classes
+    or responses.
+
+    Attributes
+    ----------
+    path : Path
+        The same fit, as a path of length 1.
+
+    Examples
+    --------
+    >>> import fastenet as fe
+    >>> X, y = fe.datasets.simulate()
+    >>> model = fe.fit(X, y, lam=0.3)
+    >>> model.lam, model.active
+    (0.3, array([0, 1, 2]))
+    """
 
     path: Path
 
@@ -337,23 +443,24 @@ class Model(Result, saved_as="Model"):
 
     @property
     def family(self) -> Family:
-        """With any `theta` or `delta` that the fit estimated."""
+        """The family, with any `theta` or `delta` that the fit estimated."""
         return self.setup.family
 
     @property
     def lam(self) -> float:
+        """The strength of the penalty."""
         return float(self.path.lambdas[0])
 
     @cached_property
     def coef(self) -> Array:
-        """Dense, (p,) or (K, p), in the units of X."""
+        """The coefficients in the units of X, of shape (p,) or (K, p)."""
         coef = self.path.flat_coef.toarray().reshape(-1, self.setup.scale.size)
         coef.flags.writeable = False
         return coef if self.setup.family.is_multiple else coef[0]
 
     @property
     def intercept(self) -> Any:
-        """A float, or one a response."""
+        """The intercept: a float, or an array with one for each class or response."""
         return (
             self.path.intercept[0]
             if self.setup.family.is_multiple
@@ -367,18 +474,22 @@ class Model(Result, saved_as="Model"):
 
     @property
     def kkt_violation(self) -> float:
+        """The certificate: the worst violation of the optimality conditions, over all columns."""
         return float(self.path.kkt_violation[0])
 
     @property
     def deviance_ratio(self) -> float:
+        """The share of the deviance that the model explains in the rows of the fit."""
         return float(self.path.deviance_ratio[0])
 
     @property
     def unique(self) -> bool:
+        """False if a fit without penalty has many solutions, or no finite one."""
         return bool(self.path.unique[0])
 
     @property
     def feature_names(self) -> tuple[str, ...] | None:
+        """The name of each coefficient, or None if X had no names."""
         return self.setup.feature_names
 
     @property
@@ -388,12 +499,28 @@ class Model(Result, saved_as="Model"):
 
     @property
     def refitted(self) -> "Model | None":
+        """With `refit=True`, the fit of the active columns without a penalty. Otherwise None."""
         return None if self.path.refitted is None else Model(self.path.refitted)
 
+    @documented(RESULTS)
     def relaxed(self, gamma: float) -> "Model":
-        """gamma * this model + (1 - gamma) * its refit."""
+        """Blend the model with its refit. The fit must have had `refit=True`.
+
+        Returns
+        -------
+        Model
+            gamma times this model, plus (1 - gamma) times its refit.
+
+        Examples
+        --------
+        >>> import fastenet as fe
+        >>> X, y = fe.datasets.simulate()
+        >>> fe.fit(X, y, lam=0.3, refit=True).relaxed(0.5).coef[:3].round(1)
+        array([0.8, 0.8, 0.8])
+        """
         return Model(self.path.relaxed(gamma))
 
+    @documented(NEW_ROWS)
     def predict(
         self,
         X: Any,
@@ -406,7 +533,21 @@ class Model(Result, saved_as="Model"):
         unseen: Unseen = "warn",
         unmatched: Unmatched = "error",
     ) -> Array:
-        """As `Path.predict`, without the axis for lambda."""
+        """Predict new rows.
+
+        Returns
+        -------
+        ndarray
+            One value a row. Several responses or classes, or survival times, add a second axis.
+
+        Examples
+        --------
+        >>> import fastenet as fe
+        >>> X, y = fe.datasets.simulate(family="binomial")
+        >>> model = fe.fit(X, y, lam=0.1, family="binomial")
+        >>> model.predict(X[:3]).round(1), model.predict(X[:3], kind="class")
+        (array([0.5, 0.7, 0.3]), array([1, 1, 0]))
+        """
         return self.path.predict(
             X,
             offset,
@@ -419,26 +560,85 @@ class Model(Result, saved_as="Model"):
         )[:, 0]
 
     def write_scores(self, file: str | os.PathLike[str] | IO[str], alleles: Any = None) -> None:
-        """Write each active variant's id, counted allele and weight, for PLINK's --score.
+        """Write each active variant's id, counted allele and weight, for PLINK's ``--score``.
 
-        The file is tab-separated, with a header. It has neither the intercept nor the covariates.
-        A fit on anything but genotypes needs the counted `alleles`, by id or in order.
+        The file is tab-separated, with a header. It lacks the intercept and the covariates.
+
+        Parameters
+        ----------
+        file : path or text file
+            Where to write.
+        alleles : dict or list, optional
+            The counted alleles, by id or in order. Needed unless the fit was on `Genotypes`.
+
+        Examples
+        --------
+        >>> import fastenet as fe
+        >>> path = fe.fit_covariance([[1.0]], [0.75], lambdas=[0.25], feature_names=["rs1"])
+        >>> path[0].write_scores("scores.txt", alleles={"rs1": "A"})
         """
         write_scores(self.setup, np.atleast_2d(self.coef), file, alleles)
 
+    @documented(RESULTS)
     def table(self, zeros: bool = False) -> Table:
-        """The intercept and the active terms, the most important first."""
+        """List the intercept and the active terms, the most important first.
+
+        Returns
+        -------
+        Table
+            Its columns are `term`, `coef`, any `refit`, the family's odds, rate or hazard ratio,
+            `importance`, `unpenalized`, any `group`, and the term's `variable` and `level`.
+            Importance is the size of the effect of one standard deviation of the column.
+
+        Examples
+        --------
+        >>> import fastenet as fe
+        >>> X, y = fe.datasets.simulate(family="cox")
+        >>> fe.fit(X, y, lam=0.2, family="cox").table()["hazard_ratio"].round(1)
+        array([1.4, 1.3, 1.3])
+        """
         return term_table(self, flag(zeros, "zeros"))
 
+    @documented(RESULTS)
     def to_frame(self, backend: str = "pandas", *, zeros: bool = False) -> Any:
-        """The whole of `table(zeros)` as a "pandas", "polars" or "pyarrow" frame."""
+        """Convert the whole of `table()` to a data frame.
+
+        Returns
+        -------
+        data frame
+            Of the library that `backend` names.
+
+        Examples
+        --------
+        >>> import fastenet as fe
+        >>> X, y = fe.datasets.simulate()
+        >>> len(fe.fit(X, y, lam=0.3).to_frame(zeros=True))
+        301
+        """
         return self.table(zeros).to_frame(backend)
 
 
 def compare(models: Mapping[str, Model]) -> Table:
-    """Set the models' coefficients side by side, for every term that one of them uses.
+    """Set several models' coefficients side by side.
 
-    Terms are matched by name. One that a model never saw is NaN there.
+    Parameters
+    ----------
+    models : dict
+        A name for each `Model`.
+
+    Returns
+    -------
+    Table
+        A row for each term that any model uses, matched by name. A term that a model never saw is
+        NaN there.
+
+    Examples
+    --------
+    >>> import fastenet as fe
+    >>> X, y = fe.datasets.simulate()
+    >>> table = fe.compare({"weak": fe.fit(X, y, 0.3), "strong": fe.fit(X, y, 0.6)})
+    >>> table["term"].tolist()
+    ['intercept', 'x0', 'x1', 'x2']
     """
     if not (
         isinstance(models, Mapping)

@@ -38,6 +38,12 @@ def _lambda_axis(ax: "Axes", lambdas: Array) -> None:
     positive = lambdas[lambdas > 0]
     if positive.size == lambdas.size:
         ax.set_xscale("log")
+        if (
+            positive.size and 3 < positive.max() / positive.min() < 100
+        ):  # else few labels, or crowded
+            ax.xaxis.set_major_locator(pyplot().LogLocator(subs=(1, 2, 5)))
+            ax.xaxis.set_major_formatter("{x:g}")
+            ax.xaxis.set_minor_formatter("")
     else:
         ax.set_xscale("symlog", linthresh=positive.min() if positive.size else 1.0, linscale=0.3)
     ax.xaxis.set_inverted(True)

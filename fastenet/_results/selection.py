@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._docstrings import documented
+from .._inputs.glossary import NEW_ROWS, RESULTS
 from .._inputs.options import choice
 from .._typing import Array
 from . import plots
@@ -22,9 +24,25 @@ Rule = Literal["min", "1se"]
 
 @dataclass(frozen=True, eq=False)
 class Curve(Value, saved_as="Curve"):
-    """A score and its standard error at each lambda, for one `l1_ratio` and one `gamma`.
+    """A score along the path, for one `l1_ratio` and one `gamma`. See `CrossValidation.curves`.
 
-    A score that can tie, such as AUC, has the deviance as its `tie_break`.
+    Attributes
+    ----------
+    l1_ratio, gamma : float
+        The values that were tried.
+    lambdas, mean, se : ndarray
+        Each lambda, its score, and the score's standard error.
+    higher_is_better : bool
+        The direction of the score.
+    tie_break : Curve or None
+        The deviance, for a score that can tie, such as AUC.
+
+    Examples
+    --------
+    >>> import fastenet as fe
+    >>> X, y = fe.datasets.simulate()
+    >>> [curve.l1_ratio for curve in fe.cross_validate(X, y, l1_ratio=[0.5, 1]).curves]
+    [0.5, 1.0]
     """
 
     l1_ratio: float
@@ -37,19 +55,32 @@ class Curve(Value, saved_as="Curve"):
 
     @property
     def loss(self) -> Array:
+        """The score, with its sign changed if higher is better."""
         return -self.mean if self.higher_is_better else self.mean
 
-    def ties_with(self, least: float) -> Array:
-        """Where the loss equals `least`, but for the rounding of a mean over folds."""
-        return self.loss <= least + (0.0 if self.tie_break is None else 1e-12 * abs(least))
-
+    @documented(RESULTS)
     def index(self, rule: Rule) -> int:
+        """Find the place of a recommended lambda.
+
+        Returns
+        -------
+        int
+            A position in `lambdas`.
+
+        Examples
+        --------
+        >>> import fastenet as fe
+        >>> X, y = fe.datasets.simulate()
+        >>> curve = fe.cross_validate(X, y).curve
+        >>> curve.index("1se") < curve.index("min")
+        True
+        """
         return self._index_among(np.arange(self.lambdas.size), choice(rule, "rule", ("min", "1se")))
 
     def _index_among(self, places: Array, rule: Rule) -> int:
         loss = self.loss[places]
         best = chosen = places[loss.argmin()]
-        is_tied = self.ties_with(self.loss[best])
+        is_tied = ties_with(self, self.loss[best])
         if self.tie_break is not None:
             best = chosen = self.tie_break._index_among(np.flatnonzero(is_tied), "min")
         if rule == "1se":
@@ -57,6 +88,11 @@ class Curve(Value, saved_as="Curve"):
             if self.tie_break is not None and is_tied[chosen]:
                 chosen = self.tie_break._index_among(np.flatnonzero(is_tied), rule)
         return int(chosen)
+
+
+def ties_with(curve: Curve, least: float) -> Array:
+    """Where the loss equals `least`, but for the rounding of a mean over folds."""
+    return curve.loss <= least + (0.0 if curve.tie_break is None else 1e-12 * abs(least))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,22 +115,27 @@ class Selection(Result):
 
     @property
     def lambdas(self) -> Array:
+        """The lambdas that were scored."""
         return self.curve.lambdas
 
     @property
     def mean(self) -> Array:
+        """The score at each lambda."""
         return self.curve.mean
 
     @property
     def se(self) -> Array:
+        """The standard error of each score."""
         return self.curve.se
 
     @property
     def l1_ratio(self) -> float:
+        """The best `l1_ratio`."""
         return self.curve.l1_ratio
 
     @property
     def gamma(self) -> float:
+        """The best `gamma`, which is 1 unless refits were scored."""
         return self.curve.gamma
 
     @property
@@ -107,11 +148,27 @@ class Selection(Result):
         """The largest lambda whose score is within one standard error of the best."""
         return float(self.lambdas[self.curve.index("1se")])
 
+    @documented(RESULTS)
     def model(self, rule: Rule = "min") -> Model:
-        """The fit on all rows at `lambda_min` or `lambda_1se`, relaxed by the chosen `gamma`."""
+        """Take the fit on all rows at a recommended lambda.
+
+        Returns
+        -------
+        Model
+            Blended with its refit, if `gamma` is below 1.
+
+        Examples
+        --------
+        >>> import fastenet as fe
+        >>> X, y = fe.datasets.simulate()
+        >>> cv = fe.cross_validate(X, y)
+        >>> cv.model("1se").lam == cv.lambda_1se
+        True
+        """
         model = self.path[self.curve.index(rule)]
         return model if self.gamma == 1 else model.relaxed(self.gamma)
 
+    @documented({**RESULTS, **NEW_ROWS})
     def predict(
         self,
         X: Any,
@@ -120,7 +177,25 @@ class Selection(Result):
         kind: Kind = "response",
         **arguments: Any,
     ) -> Array:
-        """`model(rule).predict`"""
+        """Predict new rows with `model(rule)`.
+
+        Parameters
+        ----------
+        **arguments : keywords
+            The other arguments of `Model.predict`.
+
+        Returns
+        -------
+        ndarray
+            As from `Model.predict`.
+
+        Examples
+        --------
+        >>> import fastenet as fe
+        >>> X, y = fe.datasets.simulate()
+        >>> fe.cross_validate(X, y).predict(X[:5], "1se").shape
+        (5,)
+        """
         return self.model(rule).predict(X, offset, kind, **arguments)
 
     @property
@@ -150,11 +225,30 @@ class Selection(Result):
         )
 
     def table(self) -> Table:
-        """The score at every lambda."""
+        """List the scores along the path.
+
+        Returns
+        -------
+        Table
+            Each lambda, with the size of its model, its score and the standard error.
+        """
         return self._table(slice(None))
 
     def summary(self) -> Table:
-        """The two recommended lambdas."""
+        """List the two recommended lambdas, as they print.
+
+        Returns
+        -------
+        Table
+            One row for "min" and one for "1se". `table()` has every lambda.
+
+        Examples
+        --------
+        >>> import fastenet as fe
+        >>> X, y = fe.datasets.simulate()
+        >>> fe.cross_validate(X, y).summary()["rule"].tolist()
+        ['min', '1se']
+        """
         return self._table([self.curve.index("min"), self.curve.index("1se")], rule=["min", "1se"])
 
     def __repr__(self) -> str:
@@ -163,8 +257,21 @@ class Selection(Result):
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
 
+    @documented(RESULTS)
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the score with its error bars, both lambdas and the baseline."""
+        """Draw the score with its error bars, both recommended lambdas, and the baseline.
+
+        Returns
+        -------
+        matplotlib Axes
+            The axes that were drawn on.
+
+        Examples
+        --------
+        >>> import fastenet as fe
+        >>> X, y = fe.datasets.simulate()
+        >>> ax = fe.cross_validate(X, y).plot()
+        """
         marks = {"lambda_min": self.lambda_min, "lambda_1se": self.lambda_1se}
         scores = self.lambdas, self.mean, self.se, self.curve.index("min")
         return plots.curve(ax, *scores, self.path.n_active, marks, self._reference, self.metric)
@@ -172,10 +279,36 @@ class Selection(Result):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CrossValidation(Selection, saved_as="CrossValidation"):
-    """`curves` has every `l1_ratio` and `gamma` that was tried, and `curve` is the best of them.
+    """The result of `cross_validate`.
 
-    `fold_ids` is (n,), or (repeats, n), with -1 for a row that is never held out. `fold_scores` is
-    (folds, L). `predictions` is None unless the call had `keep_predictions=True`.
+    Attributes
+    ----------
+    path : Path
+        The fits on all rows, for the best `l1_ratio`.
+    metric : str
+        The name of the score.
+    baseline : float
+        The score of the intercept and the unpenalized columns alone. The path has to beat it.
+    null_mean : float
+        The score of the intercept alone.
+    curves : tuple of Curve
+        The scores for every `l1_ratio` and `gamma` that was tried.
+    curve : Curve
+        The best of them.
+    fold_ids : ndarray
+        Each row's fold, or -1 if it is never held out. Repeats add a first axis.
+    fold_scores : ndarray
+        A row for each fold, and a column for each lambda.
+    predictions : ndarray or None
+        With `keep_predictions=True`, each row's out-of-fold prediction at each lambda.
+
+    Examples
+    --------
+    >>> import fastenet as fe
+    >>> X, y = fe.datasets.simulate()
+    >>> cv = fe.cross_validate(X, y)
+    >>> bool(cv.mean.min() < cv.baseline), cv.fold_scores.shape
+    (True, (10, 100))
     """
 
     curves: tuple[Curve, ...]
@@ -195,17 +328,61 @@ class CrossValidation(Selection, saved_as="CrossValidation"):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LeaveOneOut(Selection, saved_as="LeaveOneOut"):
-    """`mean` and `se` are inf where the fit is too near saturation for the approximation."""
+    """The result of `leave_one_out`. Its scores are infinite where a fit is too near saturation.
+
+    Attributes
+    ----------
+    path, curve, metric, baseline, null_mean
+        As in `CrossValidation`.
+
+    Examples
+    --------
+    >>> import fastenet as fe
+    >>> X, y = fe.datasets.simulate()
+    >>> fe.leave_one_out(X, y).metric
+    'mean squared error'
+    """
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SummaryValidation(Selection, saved_as="SummaryValidation"):
-    """`mean` is each prediction's correlation with the response, from summary statistics."""
+    """The result of `tune_covariance`. Its score is a prediction's correlation with the response.
+
+    Attributes
+    ----------
+    path, curve, metric, baseline, null_mean
+        As in `CrossValidation`.
+
+    Examples
+    --------
+    >>> import fastenet as fe
+    >>> path = fe.fit_covariance([[1.0]], [0.5], lambdas=[0.2])
+    >>> fe.tune_covariance(path, [[1.0]], [0.4]).mean
+    array([0.4])
+    """
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class InformationCriteria(Result, saved_as="InformationCriteria"):
-    """AIC, BIC and extended BIC along `path`. They are inf where the fit nears saturation."""
+    """The result of `information_criteria`.
+
+    Attributes
+    ----------
+    path : Path
+        The fits.
+    df : ndarray
+        Each fit's degrees of freedom.
+    aic, bic, ebic : ndarray
+        Each fit's scores. Lower is better. They are infinite where a fit nears saturation.
+
+    Examples
+    --------
+    >>> import fastenet as fe
+    >>> X, y = fe.datasets.simulate()
+    >>> result = fe.information_criteria(X, y)
+    >>> bool(result.ebic.argmin() <= result.aic.argmin())
+    True
+    """
 
     path: Path
     df: Array
@@ -219,10 +396,29 @@ class InformationCriteria(Result, saved_as="InformationCriteria"):
 
     @property
     def lambdas(self) -> Array:
+        """The lambdas that were scored."""
         return self.path.lambdas
 
     def model(self, criterion: Literal["aic", "bic", "ebic"] = "ebic") -> Model:
-        """The fit that minimizes a criterion."""
+        """Take the fit that minimizes a criterion.
+
+        Parameters
+        ----------
+        criterion : str, default "ebic"
+            "aic", "bic" or "ebic". On wide data, the first two select too much.
+
+        Returns
+        -------
+        Model
+            The best fit.
+
+        Examples
+        --------
+        >>> import fastenet as fe
+        >>> X, y = fe.datasets.simulate()
+        >>> fe.information_criteria(X, y).model().active
+        array([0, 1, 2])
+        """
         return self.path[
             int(getattr(self, choice(criterion, "criterion", ("aic", "bic", "ebic"))).argmin())
         ]
@@ -244,9 +440,24 @@ class InformationCriteria(Result, saved_as="InformationCriteria"):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class StabilitySelection(Result, saved_as="StabilitySelection"):
-    """`frequency` is the share of half-samples that had each column among their first `q`.
+    """The result of `stability_selection`.
 
-    `false_selection_bound` bounds the expected number of noise columns in `selected`.
+    Attributes
+    ----------
+    frequency : ndarray
+        For each column, the share of half-samples in which it was among the first `q`.
+    false_selection_bound : float
+        A bound on the expected number of noise columns in `selected`.
+    threshold, q, n_subsamples
+        The values that were used.
+
+    Examples
+    --------
+    >>> import fastenet as fe
+    >>> X, y = fe.datasets.simulate()
+    >>> result = fe.stability_selection(X, y, penalty_factor={9: 0})
+    >>> result.selected_names, result.forced_names
+    (['x0', 'x1', 'x2'], ['x9'])
     """
 
     setup: Setup
@@ -258,6 +469,7 @@ class StabilitySelection(Result, saved_as="StabilitySelection"):
 
     @property
     def feature_names(self) -> tuple[str, ...] | None:
+        """The name of each column, or None if X had no names."""
         return self.setup.feature_names
 
     @property
@@ -272,6 +484,7 @@ class StabilitySelection(Result, saved_as="StabilitySelection"):
 
     @property
     def forced_names(self) -> list[str]:
+        """The names of the `forced` columns."""
         return self.setup.names(self.forced)
 
     def _ranking(self) -> Array:
@@ -280,10 +493,17 @@ class StabilitySelection(Result, saved_as="StabilitySelection"):
 
     @property
     def selected_names(self) -> list[str]:
+        """The names of the `selected` columns."""
         return self.setup.names(self.selected)
 
     def table(self) -> Table:
-        """Every column, by falling frequency, with the forced ones last."""
+        """List the frequencies.
+
+        Returns
+        -------
+        Table
+            Every column, by falling frequency, with the forced ones last.
+        """
         order, names = self._ranking(), self.forced_names
         more = f" and {len(names) - 10:,} more" * (len(names) > 10)
         notes = [f"In every fit, and not tested: {', '.join(names[:10])}{more}"] if names else []
@@ -301,7 +521,25 @@ class StabilitySelection(Result, saved_as="StabilitySelection"):
         shown = min(self.selected.size + 5, 40, order.size - len(names))
         return Table(title, columns, shown, notes=notes, unprinted=["forced"])
 
+    @documented(RESULTS)
     def plot(self, ax: "Axes | None" = None, *, top: int = 25) -> "Axes":
-        """Draw the `top` frequencies against the threshold. Forced columns are left out."""
+        """Draw the highest frequencies against the threshold. Forced columns are left out.
+
+        Parameters
+        ----------
+        top : int
+            How many columns to show.
+
+        Returns
+        -------
+        matplotlib Axes
+            The axes that were drawn on.
+
+        Examples
+        --------
+        >>> import fastenet as fe
+        >>> X, y = fe.datasets.simulate()
+        >>> ax = fe.stability_selection(X, y).plot(top=10)
+        """
         order = self._ranking()[: min(top, self.frequency.size - self.forced.size)]
         return plots.frequencies(ax, self.setup.names(order), self.frequency[order], self.threshold)

@@ -118,10 +118,17 @@ class Setup(Value, saved_as="Setup"):
             mixing = f"{self.penalty.upper()} (concavity {self.concavity:g}{ridge})"
         grouping = "sparse-group " if self.within_groups else "group " * (self.groups is not None)
         grouping = "overlapping " * (self.copies is not None) + grouping
-        target = ""
-        if self.family.is_classifier and not self.family.is_multiple and self.classes is not None:
-            target = " for the chance of {1!r} against {0!r}".format(*as_names(self.classes))
-        return f"{form}{self.family.title} {grouping}{mixing}{target}"
+        return f"{form}{self.family.title} {grouping}{mixing}{self._target}"
+
+    def describe_family(self) -> str:
+        """For a result that is not tied to one penalty."""
+        return f"{self.family.title}{self._target}"
+
+    @property
+    def _target(self) -> str:
+        if not self.family.is_classifier or self.family.is_multiple or self.classes is None:
+            return ""
+        return " for the chance of {1!r} against {0!r}".format(*as_names(self.classes))
 
     @property
     def n_covariates(self) -> int:

@@ -9,6 +9,9 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from .._docstrings import documented
+from .._inputs.glossary import RESULTS
+
 
 def plain(text: object) -> str:
     """Control characters would act on a terminal, so they are shown escaped."""
@@ -28,9 +31,30 @@ def _width(text: str) -> int:
 
 
 class Table:
-    """`table[name]` is one column. At most `shown` rows print: the first, or an even spread.
+    """Named columns that print short, as text or HTML. `table[name]` is one whole column.
 
-    `notes` print under the title. The `unprinted` columns are only in a frame.
+    Parameters
+    ----------
+    title : str
+        The first line.
+    columns : dict
+        Each column's name and values.
+    shown : int, default 25
+        The most rows to print.
+    spread : bool, default False
+        Print rows that are evenly spread, in place of the first ones.
+    notes : list of str, optional
+        Lines to print under the title.
+    unprinted : list of str, optional
+        Columns that appear only in a frame.
+
+    Examples
+    --------
+    >>> import fastenet as fe
+    >>> X, y = fe.datasets.simulate()
+    >>> table = fe.fit(X, y, lam=0.3).table()
+    >>> sorted(table["term"].tolist())
+    ['intercept', 'x0', 'x1', 'x2']
     """
 
     def __init__(
@@ -53,8 +77,21 @@ class Table:
     def __getitem__(self, name: str) -> Any:
         return self.columns[name]
 
+    @documented(RESULTS)
     def to_frame(self, backend: str = "pandas") -> Any:
-        """As a "pandas", "polars" or "pyarrow" frame."""
+        """Convert all rows and columns to a data frame.
+
+        Returns
+        -------
+        data frame
+            Of the library that `backend` names.
+
+        Examples
+        --------
+        >>> import fastenet as fe
+        >>> fe.Table("Squares", {"x": [1, 2], "square": [1, 4]}).to_frame("polars").shape
+        (2, 2)
+        """
         return nw.from_dict(self.columns, backend=importlib.import_module(backend)).to_native()
 
     def _visible(self) -> tuple[list[Sequence[str]], str]:

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from .._docstrings import documented
 from .._inputs.encoding import Encoding
+from .._inputs.glossary import RESULTS
 from .files import schema, writing
 from .table import Table
 
@@ -47,14 +49,54 @@ class Value:
 
 class Result(Value):
     def table(self) -> Table:
+        """Give the result's main figures, as they print.
+
+        Returns
+        -------
+        Table
+            Named columns.
+
+        Examples
+        --------
+        >>> import fastenet as fe
+        >>> X, y = fe.datasets.simulate()
+        >>> fe.fit_path(X, y).table()["n_active"][:3]
+        array([0, 1, 2])
+        """
         raise NotImplementedError
 
+    @documented(RESULTS)
     def to_frame(self, backend: str = "pandas") -> Any:
-        """The whole of `table()` as a "pandas", "polars" or "pyarrow" frame."""
+        """Convert the whole of `table()` to a data frame.
+
+        Returns
+        -------
+        data frame
+            Of the library that `backend` names.
+
+        Examples
+        --------
+        >>> import fastenet as fe
+        >>> X, y = fe.datasets.simulate()
+        >>> list(fe.fit_path(X, y).to_frame())
+        ['index', 'lambda', 'n_active', 'deviance_ratio', 'kkt_violation']
+        """
         return self.table().to_frame(backend)
 
     def save(self, file: writing.File) -> None:
-        """Write the result for `fastenet.load`, to a path (atomically) or to a binary file."""
+        """Write the result to a file, for `fastenet.load`.
+
+        Parameters
+        ----------
+        file : path or binary file
+            Where to write. If writing to a path fails, the old file stays whole.
+
+        Examples
+        --------
+        >>> import fastenet as fe
+        >>> X, y = fe.datasets.simulate()
+        >>> fe.fit_path(X, y).save("path.fastenet")
+        """
         writing.save(self, file)
 
     def __repr__(self) -> str:

@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 import numba
 import numpy as np
 
+from .._jit import compiler
 from .._jit.team import Team
 from . import blas
 
@@ -23,6 +24,10 @@ Result = TypeVar("Result")
 
 _WORTH_A_THREAD = 150e-6  # seconds of work that repay waking one
 _PROGRESS_DELAY = 2.0
+_COMPILING = (
+    "fastenet is compiling code for this kind of fit. That happens once; "
+    "`python -m fastenet.precompile` does it ahead of time."
+)
 _MOST_HELPERS = 15  # the loops inside kernels are too short to feed more
 
 
@@ -53,7 +58,7 @@ class Runtime:
             time.monotonic() + {"auto": _PROGRESS_DELAY, True: 0, False: np.inf}[progress]
         )
         self._lock = threading.Lock()
-        self._cancelled = self._busy = False
+        self._cancelled = self._busy = self._has_said_compiling = False
         self._done = self._total = 0
         self._bar: Any = None
         self._start_worker: Callable[[], object] | None = None
@@ -66,9 +71,11 @@ class Runtime:
             if serial_blas:
                 self._cleanup.enter_context(blas.one_thread())
                 self._start_worker = blas.limit_worker
+            compiler.watchers.append(self._say_compiling)
             try:
                 yield self
             finally:
+                compiler.watchers.remove(self._say_compiling)
                 self._cancelled = True
                 self.team.helpers, self.team.start_thread = 0, None
 
@@ -170,13 +177,26 @@ class Runtime:
             with self._lock:
                 self._show_progress()
 
+    @property
+    def _has_audience(self) -> bool:
+        """Whether progress is to be shown: if asked for, or else in a terminal or a notebook."""
+        if self._progress != "auto":
+            return bool(self._progress)
+        return "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
+
+    def _say_compiling(self) -> None:
+        if not self._has_said_compiling and self._has_audience:
+            from tqdm import tqdm
+
+            self._has_said_compiling = True
+            tqdm.write(_COMPILING, sys.stderr)  # above any bar
+
     def _show_progress(self) -> None:
         if self._bar is None:
             from tqdm.auto import tqdm
 
-            always = self._progress is True or "ipykernel" in sys.modules
             bar = tqdm(
-                total=self._total, desc="fastenet", unit="lambda", disable=False if always else None
+                total=self._total, desc="fastenet", unit="lambda", disable=not self._has_audience
             )
             self._bar = self._cleanup.enter_context(bar)
         self._bar.total = max(self._total, self._done)

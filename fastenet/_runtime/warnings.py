@@ -5,15 +5,33 @@ import warnings
 
 
 class ConvergenceWarning(UserWarning):
-    """A fit missed `tol`, or has no finite optimum."""
+    """A fit missed `tol`, or has no finite optimum. The message gives the cause.
+
+    Examples
+    --------
+    >>> import warnings, fastenet as fe
+    >>> warnings.simplefilter("error", fe.ConvergenceWarning)
+    """
 
 
 class GridWarning(UserWarning):
-    """The best lambda is the last one that was fitted, so a smaller one may be better."""
+    """The best lambda is the last one that was fitted, so a smaller one may be better.
+
+    Examples
+    --------
+    >>> import warnings, fastenet as fe
+    >>> warnings.simplefilter("ignore", fe.GridWarning)
+    """
 
 
 class DataWarning(UserWarning):
-    """The call gave a result, but the data were not as it expected."""
+    """The call gave a result, but the data were not as it expected.
+
+    Examples
+    --------
+    >>> import warnings, fastenet as fe
+    >>> warnings.simplefilter("error", fe.DataWarning)
+    """
 
 
 def warn(message: str, category: type[Warning]) -> None:

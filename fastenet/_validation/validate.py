@@ -8,7 +8,9 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .._design.registry import plain
+from .._docstrings import documented
 from .._inputs.covariance import Summary, read_summary
+from .._inputs.glossary import NEW_ROWS
 from .._inputs.labels import UNKNOWN
 from .._inputs.options import DEFAULTS
 from .._inputs.response import in_order_of, read_offset, read_response, read_weights
@@ -24,10 +26,28 @@ from .objective import Columns, Objective
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Validation(Result, saved_as="Validation"):
-    """`ok` says that the model meets its `tol`, and that scipy.optimize found nothing better.
+    """The report of `validate`.
 
-    `max_coef_difference` is in the units of X. It can be large with `ok` true, where the solution
-    is not unique or where scipy.optimize stalls; `reference_objective` is then no lower.
+    Attributes
+    ----------
+    ok : bool
+        Whether the model meets its `tol`, and scipy.optimize found nothing better.
+    objective, reference_objective : float
+        The objective of the model, and of scipy.optimize's solution.
+    max_coef_difference : float
+        In the units of X. It can be large with `ok` true, where the solution is not unique or
+        where scipy.optimize stalls.
+    kkt_violation : float
+        The certificate, computed again.
+    duality_gap : float
+        A bound on how far the objective is from its minimum.
+
+    Examples
+    --------
+    >>> import fastenet as fe
+    >>> X, y = fe.datasets.simulate()
+    >>> fe.validate(fe.fit(X, y, lam=0.1), X, y).duality_gap < 1e-9
+    True
     """
 
     ok: bool
@@ -43,6 +63,7 @@ class Validation(Result, saved_as="Validation"):
         return Table(f"Validation: {'ok' if self.ok else 'NOT ok'}", columns)
 
 
+@documented(NEW_ROWS)
 def validate(
     model: Model,
     X: Any,
@@ -53,13 +74,31 @@ def validate(
     offset: ArrayLike | None = None,
     strata: ArrayLike | None = None,
 ) -> Validation:
-    """Solve the model's problem again with scipy.optimize, and check it in plain NumPy.
+    """Solve a model's problem again with scipy.optimize, and check it in plain NumPy.
 
-    Pass the data of the fit, which for `fit_covariance` are C and c. A refit is checked as the
-    unpenalized fit on its active columns.
+    A refit is checked as the unpenalized fit on its active columns. MCP and SCAD are checked for
+    being stationary.
 
-    MCP and SCAD are checked as the weighted lasso that touches them at the model's coefficients,
-    which a model solves just if it is stationary.
+    Parameters
+    ----------
+    model : Model
+        The fit to check.
+    X : array, sparse matrix, data frame or Genotypes
+        The data of the fit. For a model from `fit_covariance`, C.
+    y : array-like
+        The outcomes of the fit. For a model from `fit_covariance`, c.
+
+    Returns
+    -------
+    Validation
+        Its `ok` is the verdict.
+
+    Examples
+    --------
+    >>> import fastenet as fe
+    >>> X, y = fe.datasets.simulate()
+    >>> fe.validate(fe.fit(X, y, lam=0.1), X, y).ok
+    True
     """
     if not isinstance(model, Model):
         raise TypeError(

@@ -76,12 +76,34 @@ def adaptive_lasso(
     patience: int | None = None,
     **options: Unpack[Options],
 ) -> CrossValidation | Model:
-    """Divide each penalty factor by |s_j b_j| ** power of a pilot fit, and fit again.
+    """Fit twice, with a smaller penalty for the columns that were large in the first fit.
 
-    The pilot is an elastic net with `pilot_l1_ratio`, tuned by its own 5-fold cross-validation;
-    the columns that it leaves out stay out. Without `lam`, the second fit is cross-validated as
-    in `cross_validate`, and each fold runs the whole pilot on its own training rows.
-    `patience` ends the paths of both stages.
+    The first fit, or pilot, is tuned by five folds of its own. The columns that it leaves out stay
+    out. When the second fit is cross-validated, each fold repeats the whole pilot.
+
+    Parameters
+    ----------
+    lam : float
+        Fit the second stage at this lambda, in place of choosing one.
+    power : float
+        Each penalty factor is divided by the pilot's absolute standardized coefficient, to this
+        power.
+    pilot_l1_ratio : float
+        The pilot's `l1_ratio`.
+    patience : int
+        End the paths of both stages this many lambdas after the best score so far.
+
+    Returns
+    -------
+    CrossValidation or Model
+        A `Model` if `lam` is given.
+
+    Examples
+    --------
+    >>> import fastenet as fe
+    >>> X, y = fe.datasets.simulate()
+    >>> fe.adaptive_lasso(X, y).model("1se").active
+    array([0, 1, 2])
     """
     request, rng = read_request(X, y, options), generator(seed)
     settings = (

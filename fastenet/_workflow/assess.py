@@ -6,6 +6,8 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
+from .._docstrings import documented
+from .._inputs.glossary import NEW_ROWS, RESULTS
 from .._inputs.labels import as_names
 from .._inputs.matrix import Matrix
 from .._inputs.options import number
@@ -135,6 +137,7 @@ def predictor_and_outcomes(
     return matrix, eta - model.path.link_center[:, None], outcomes
 
 
+@documented({**RESULTS, **NEW_ROWS})
 def assess(
     model: Model | Selection,
     X: Any,
@@ -149,7 +152,30 @@ def assess(
     unseen: Unseen = "warn",
     unmatched: Unmatched = "error",
 ) -> Assessment:
-    """Score a model on rows that played no part in fitting or choosing it."""
+    """Score a model on rows that played no part in fitting or choosing it.
+
+    Parameters
+    ----------
+    model : Model or CrossValidation
+        A cross-validation stands for its model at `lambda_min`.
+    fold_groups : array-like
+        One label a row, such as the person. The intervals then allow for dependence among rows
+        with the same label.
+
+    Returns
+    -------
+    Assessment
+        Every score that suits the family, with an interval, and the family's plots.
+
+    Examples
+    --------
+    >>> import fastenet as fe
+    >>> X, y = fe.datasets.simulate(400, family="binomial")
+    >>> cv = fe.cross_validate(X[:200], y[:200], family="binomial")
+    >>> result = fe.assess(cv, X[200:], y[200:])
+    >>> round(result.scores["auc"], 1)
+    0.8
+    """
     model = model.model() if isinstance(model, Selection) else model
     if not isinstance(model, Model):
         raise TypeError(

@@ -208,12 +208,32 @@ def _request(summary: Summary, options: Options) -> Request:
 def fit_covariance(
     C: Any, c: ArrayLike, *, shrink: float = 0.0, **options: Unpack[Options]
 ) -> Path:
-    """Minimize b'Cb / 2 - c'b plus the penalty, at each lambda, with no standardization.
+    """Fit the path from summary statistics, by minimizing b'Cb / 2 - c'b plus the penalty.
 
-    C is a covariance or LD matrix: dense, sparse, or a list of its diagonal blocks, which are
-    solved side by side. `c` has each column's covariance with the response.
-    `shrink` w puts (1 - w) C + w I in the place of C. `deviance_ratio` is 2 c'b - b'Cb, which is
-    R^2 for a response of variance 1. The automatic grid ends at 0.01 of its first lambda.
+    Nothing is standardized, and there is no intercept.
+
+    Parameters
+    ----------
+    C : array, sparse matrix or list of arrays
+        The covariance or LD matrix of the columns, or a list of its diagonal blocks.
+    c : array-like
+        Each column's covariance with the response.
+    shrink : float
+        A value w puts (1 - w) C + w I in the place of C.
+    lambda_min_ratio : float
+        The automatic grid's last lambda over its first. None is 0.01.
+
+    Returns
+    -------
+    Path
+        Its `deviance_ratio` is 2 c'b - b'Cb, which is R^2 for a response of variance 1.
+
+    Examples
+    --------
+    >>> import fastenet as fe
+    >>> path = fe.fit_covariance([[1.0, 0.0], [0.0, 1.0]], [0.5, 0.1], lambdas=[0.2])
+    >>> path[0].coef
+    array([0.3, 0. ])
     """
     for name in sorted(set(options) & set(_ABOUT_ROWS)):
         raise ValueError(f"{name} cannot be used in fit_covariance, which has no rows")
@@ -236,10 +256,33 @@ def fit_covariance(
 
 
 def tune_covariance(path: Path, C: Any, c: ArrayLike, *, n: int | None = None) -> SummaryValidation:
-    """Choose lambda from summary statistics of other samples than those of the fit.
+    """Choose lambda from the summary statistics of other samples than those of the fit.
 
-    The score is the prediction's correlation with a response of variance 1, c'b / sqrt(b'Cb). With
-    the number of samples `n` it has a standard error, which `lambda_1se` needs.
+    The score is c'b / sqrt(b'Cb), the prediction's correlation with a response of variance 1.
+
+    Parameters
+    ----------
+    path : Path
+        The fits to choose from.
+    C : array, sparse matrix or list of arrays
+        The covariance or LD matrix, as in `fit_covariance`.
+    c : array-like
+        Each column's covariance with the response, in the other samples.
+    n : int, optional
+        The number of those samples. It gives the standard error that `lambda_1se` needs.
+
+    Returns
+    -------
+    SummaryValidation
+        The scores, and the chosen model as `model()`.
+
+    Examples
+    --------
+    >>> import fastenet as fe
+    >>> C = [[1.0, 0.0], [0.0, 1.0]]
+    >>> path = fe.fit_covariance(C, [0.5, 0.1], lambdas=[0.2, 0.05])
+    >>> fe.tune_covariance(path, C, [0.45, -0.02]).lambda_min
+    0.2
     """
     if not isinstance(path, Path) or path.flat_intercept.shape[1] > 1:
         raise TypeError(f"path must be a Path with one response; got {type(path).__name__}")

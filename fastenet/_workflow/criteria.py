@@ -24,17 +24,31 @@ def information_criteria(
     frequency_weights: bool = False,
     **options: Unpack[Options],
 ) -> InformationCriteria:
-    """Score each lambda by -2 log likelihood plus a charge for its degrees of freedom, `df`.
+    """Score each lambda by AIC, BIC and extended BIC.
 
-    With n observations, AIC charges 2 df n / (n - df - 1), its small-sample form. BIC charges
-    df log n, and extended BIC adds 2 ebic_gamma log(p choose active). Where the dispersion
-    is unknown, the first term is n log(deviance / n).
+    Each is -2 log likelihood plus a charge for the degrees of freedom, df. With n observations, AIC
+    charges 2 df n / (n - df - 1) and BIC charges df log n. On wide data, all three are infinite
+    once df passes n / 2.
 
-    That term falls without bound as a wide fit saturates, so all three are inf where df > n / 2.
+    Parameters
+    ----------
+    ebic_gamma : float
+        Extended BIC adds 2 ebic_gamma log(p choose active) to BIC.
+    frequency_weights : bool
+        Whether a weight counts identical rows. Otherwise it is a Poisson rate's exposure, a
+        proportion's trials, and for other families a precision.
 
-    n counts the rows of positive weight. A weight is a Poisson rate's exposure, a proportion's
-    trials, and for other families a precision. With `frequency_weights`, each row stands for as
-    many identical rows as its weight says.
+    Returns
+    -------
+    InformationCriteria
+        The three scores, and the best model by each.
+
+    Examples
+    --------
+    >>> import fastenet as fe
+    >>> X, y = fe.datasets.simulate()
+    >>> fe.information_criteria(X, y).model("ebic").active
+    array([0, 1, 2])
     """
     request, ebic_gamma = read_request(X, y, options), number(ebic_gamma, "ebic_gamma", 0, 1, "[]")
     spec, family = request.spec, request.spec.family

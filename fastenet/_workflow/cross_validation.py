@@ -69,18 +69,27 @@ def cross_validate(
     patience: int | None = None,
     **options: Unpack[Options],
 ) -> CrossValidation:
-    """Choose lambda, and `l1_ratio` and `gamma` if several are given, by cross-validation.
+    """Choose lambda by cross-validation, and fit the path on all rows.
 
-    folds: A count, one fold id a row, a scikit-learn splitter, or (train, test) pairs. Rows
-        with id -1 always train. Rows that no pair names stay out of the final fit too.
-    metric: "deviance" (for the Gaussian, squared error), "mse", "mae", "error", "auc",
-        "concordance", or a function of (y, prediction, weights) whose lower values are better.
-    gamma: Score `path.relaxed(gamma)`, where 0 is the refit and 1 is the penalized fit.
-    fold_groups: One label a row. Rows with the same label stay in the same fold.
-    repeats: How many random splits to average.
-    seed: Fixes the random splits.
-    keep_predictions: Keep the out-of-fold predictions, as `predictions`.
-    patience: End the path this many lambdas after the best score so far.
+    If `l1_ratio` or `gamma` is a list, the best of its values is chosen too. Each fold is
+    standardized on its own training rows.
+
+    Returns
+    -------
+    CrossValidation
+        The scores, and the chosen model as `model()`.
+
+    See Also
+    --------
+    nested_cross_validate : Estimates how well the chosen model predicts, without optimism.
+
+    Examples
+    --------
+    >>> import fastenet as fe
+    >>> X, y = fe.datasets.simulate(family="binomial")
+    >>> cv = fe.cross_validate(X, y, family="binomial")
+    >>> cv.model("1se").active[:3]
+    array([0, 1, 2])
     """
     request, tuning = read_tuning(X, y, options, metric, gamma, patience)
     splits = make_folds(request, folds, fold_groups, repeats, seed)

@@ -80,7 +80,37 @@ def debias(
     level: float = 0.95,
     **options: Unpack[FitOptions],
 ) -> Debiased:
-    """Give confidence intervals, p-values and q-values for the coefficients of a wide model."""
+    """Give confidence intervals, p-values and q-values for the coefficients of a wide model.
+
+    This is the debiased lasso, for Gaussian and binomial outcomes. Each estimate is the effect of a
+    column with all others held fixed. The intervals assume that few columns have an effect.
+
+    Parameters
+    ----------
+    columns : list of names or positions
+        The columns to test. A categorical column stands for its indicators. None tests all.
+    family : str
+        "gaussian" or "binomial".
+    categories : str
+        Only "reference", so each level is compared with the first.
+    penalty_factor : array-like or dict
+        For the pilot fit. 0 always adjusts for a column, and inf leaves it out altogether.
+    max_active : int
+        The most columns in the pilot fit. None is a quarter of the rows, up to 1,000.
+
+    Returns
+    -------
+    Debiased
+        One entry for each column that was asked for.
+
+    Examples
+    --------
+    >>> import fastenet as fe
+    >>> X, y = fe.datasets.simulate()
+    >>> result = fe.debias(X, y, columns=[0, 10])
+    >>> result.lower.round(1), result.upper.round(1)
+    (array([ 0.8, -0.2]), array([1.1, 0.1]))
+    """
     refuse(options, _UNUSED, "in debias, which has its own pilot fit")
     if options.get("categories", "reference") != "reference":
         raise ValueError("debias needs categories='reference', as a level has no effect by itself")

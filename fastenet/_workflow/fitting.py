@@ -21,13 +21,36 @@ def _solve(request: Request, grid: Grid) -> Path:
 def fit_path(X: Any, y: ArrayLike, **options: Unpack[Options]) -> Path:
     """Fit the elastic net at each lambda of a decreasing grid.
 
-    With u the weights over their sum, a = l1_ratio, v the penalty factors and s the columns'
-    standard deviations, each fit minimizes
+    The automatic grid starts at the smallest lambda that sets every penalized coefficient to zero.
+
+    Returns
+    -------
+    Path
+        One `Model` for each lambda.
+
+    See Also
+    --------
+    cross_validate : Fits the path and chooses a lambda.
+    fit : Fits one lambda.
+
+    Notes
+    -----
+    Let u be the weights over their sum, a the `l1_ratio`, v the penalty factors, and s the
+    columns' standard deviations. With eta = offset + b0 + X b, each fit minimizes::
 
         sum_i u_i loss(y_i, eta_i) + lam sum_j v_j (a |s_j b_j| + (1 - a) / 2 (s_j b_j)^2)
 
-    where eta = offset + b0 + X b, and the Gaussian loss is (y - eta)^2 / 2.
-    X is an array, a sparse matrix, a data frame, a memory map or a Dask array.
+    The Gaussian loss is (y - eta)^2 / 2.
+
+    Examples
+    --------
+    >>> import fastenet as fe
+    >>> X, y = fe.datasets.simulate()
+    >>> path = fe.fit_path(X, y)
+    >>> path.coef.shape
+    (100, 300)
+    >>> path[20].active
+    array([0, 1, 2])
     """
     request = read_request(X, y, options)
     return _solve(request, request.grid())
@@ -47,9 +70,28 @@ def fit(
     budget: float | None = None,
     **options: Unpack[FitOptions],
 ) -> Model:
-    """Fit the objective of `fit_path` at one `lam`, or at the one that spends a `budget`.
+    """Fit the objective of `fit_path` at one lambda.
 
-    The budget bounds sum_j v_j |s_j b_j|. If it does not bind, the model has lambda 0.
+    Parameters
+    ----------
+    lam : float
+        The strength of the penalty. 0 gives the fit without a penalty.
+    budget : float
+        In place of `lam`: a bound on the sum of the absolute standardized coefficients, each times
+        its penalty factor. A group counts by its norm. If the bound does not bind, lambda is 0.
+
+    Returns
+    -------
+    Model
+        The coefficients, with their certificate.
+
+    Examples
+    --------
+    >>> import fastenet as fe
+    >>> X, y = fe.datasets.simulate()
+    >>> model = fe.fit(X, y, lam=0.3)
+    >>> model.coef[:4].round(1)
+    array([0.7, 0.6, 0.6, 0. ])
     """
     request = read_request(X, y, options)
     if (lam is None) == (budget is None):

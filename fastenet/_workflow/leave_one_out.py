@@ -24,10 +24,23 @@ _SATURATED, _SATURATED_WITH_LINK = 0.7, 0.4
 
 @takes_options(without=("penalty", "concavity"))
 def leave_one_out(X: Any, y: ArrayLike, **options: Unpack[Options]) -> LeaveOneOut:
-    """Estimate the leave-one-out deviance at each lambda, at about the cost of one path.
+    """Estimate the leave-one-out deviance at each lambda, from one path.
 
     It is exact for a Gaussian fit whose active set, signs and scales stay the same when a row is
-    left out. Where a fit nears saturation the score is inf, so that lambda is never chosen.
+    left out. Where a fit nears saturation the score is infinite, so that lambda is never chosen.
+    It serves every family with one response except Cox.
+
+    Returns
+    -------
+    LeaveOneOut
+        The scores, and the chosen model as `model()`.
+
+    Examples
+    --------
+    >>> import fastenet as fe
+    >>> X, y = fe.datasets.simulate()
+    >>> fe.leave_one_out(X, y).model("1se").active[:3]
+    array([0, 1, 2])
     """
     request = read_request(X, y, options)
     family, grid = request.spec.family, request.grid()

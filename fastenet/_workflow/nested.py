@@ -55,7 +55,30 @@ def nested_cross_validate(
     patience: int | None = None,
     **options: Unpack[Options],
 ) -> NestedCrossValidation:
-    """Estimate how well the model from `cross_validate` will predict new rows."""
+    """Estimate how well the model from `cross_validate` will predict new rows.
+
+    The best score of a cross-validation is too good, as it was picked for being the best. Here each
+    outer fold repeats the whole choice on its training rows, and scores the result on the others.
+
+    Parameters
+    ----------
+    inner_folds : int
+        The number of folds that choose lambda within each outer fold. None is `folds`, but at most
+        10. They keep together the rows that `fold_groups` or your own folds do.
+
+    Returns
+    -------
+    NestedCrossValidation
+        The score, and its gain over the unpenalized columns alone.
+
+    Examples
+    --------
+    >>> import fastenet as fe
+    >>> X, y = fe.datasets.simulate(family="binomial")
+    >>> nested = fe.nested_cross_validate(X, y, 5, family="binomial", metric="auc")
+    >>> round(nested.score, 1), nested.baseline
+    (0.8, 0.5)
+    """
     request, tuning = read_tuning(X, y, options, metric, gamma, patience)
     rng, rule = generator(seed), choice(rule, "rule", ("min", "1se"))
     outer = make_folds(request, folds, fold_groups, repeats, rng)
@@ -65,7 +88,7 @@ def nested_cross_validate(
     with opened_with_family(request.on_rows(outer.in_final_fit), outer.clusters) as session:
         measure = choose_metric(session.request.outcomes, metric)
         scorer = Scorer(session.request, outer, [_with_gain(measure)], tuning.gammas, keeps)
-        etas, models = [], []
+        etas, models, curves = [], [], []
         for fold, train in enumerate(outer.train):
             own = with_own_family(session.within(session.request.on_rows(train)), outer.clusters)
             search = tuning.search(own, make_inner_folds(own.request, count, outer.clusters, rng))
@@ -75,6 +98,7 @@ def nested_cross_validate(
             chosen = LAMBDAS.start + index
             etas.append([best.observed[g][:, [NULL, BASELINE, chosen, chosen]]])
             models.append(best.path[index])
+            curves.append(best.curves[g])
         scores = [scorer.score(fold, eta, False) for fold, eta in enumerate(etas)]
         if scorer.independent_folds(scores) < 2:
             scores = [scorer.score(fold, eta, True) for fold, eta in enumerate(etas)]
@@ -96,6 +120,8 @@ def nested_cross_validate(
         fold_ids=outer.ids[0] if len(outer.ids) == 1 else outer.ids,
         fold_scores=np.array([each.scores[0, 0, _CHOSEN] for each in scores]),
         fold_baselines=np.array([each.scores[0, 0, BASELINE] for each in scores]),
+        l1_ratios=np.array([curve.l1_ratio for curve in curves]),
+        gammas=np.array([curve.gamma for curve in curves]),
         lambdas=np.array([model.lam for model in models]),
         n_active=np.array([model.active.size for model in models]),
         predictions=predictions,

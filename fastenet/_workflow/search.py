@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._results.path import Path
-from .._results.selection import CrossValidation, Curve
+from .._results.selection import CrossValidation, Curve, ties_with
 from .._solver.engine import Job
 from .._solver.path import Grid, Trace
 from .._typing import Array
@@ -150,7 +150,7 @@ class Search:
 def best_of(curves: Sequence[Curve]) -> Curve:
     """The curve with the best score. Of those that tie, the one with the lowest deviance there."""
     least = min(curve.loss.min() for curve in curves)
-    tied = [curve for curve in curves if curve.ties_with(least).any()]
+    tied = [curve for curve in curves if ties_with(curve, least).any()]
     return min(tied, key=lambda curve: (curve.tie_break or curve).loss[curve.index("min")])
 
 

@@ -47,14 +47,33 @@ def stability_selection(
     seed: int | np.random.Generator | None = 0,
     **options: Unpack[FitOptions],
 ) -> StabilitySelection:
-    """Find how often each column is among the first `q` to enter the path on half of the rows.
+    """Find how often each column is among the first to enter the path on half of the rows.
 
-    With p penalized columns (or groups), the expected number of noise columns whose frequency
-    reaches `threshold` is at most q^2 / ((2 threshold - 1) p), if rows are independent, noise
-    columns are exchangeable, and the fit selects no worse than chance. The default `q` is the
-    largest that keeps that bound at 1. If more columns than that stand clear of the noise on all
-    rows, it makes room for them, and the bound is weaker. Rows with the same `fold_groups` label
-    stay together.
+    Among p columns or groups, the expected number of false selections is at most
+    q^2 / ((2 threshold - 1) p). That assumes independent rows, exchangeable noise columns, and a
+    fit that selects no worse than chance.
+
+    Parameters
+    ----------
+    threshold : float
+        The share of the half-samples in which a column must appear to be selected.
+    q : int
+        How many columns each half-sample takes. None is the most that keeps the bound at 1. If
+        more columns than that stand clear of the noise, it makes room for them.
+    n_subsamples : int
+        The number of half-samples, which come in complementary pairs.
+
+    Returns
+    -------
+    StabilitySelection
+        The frequencies, and the selected columns.
+
+    Examples
+    --------
+    >>> import fastenet as fe
+    >>> X, y = fe.datasets.simulate()
+    >>> fe.stability_selection(X, y).selected
+    array([0, 1, 2])
     """
     refuse(options, _UNUSED, "in stability_selection, where q decides how far each path goes")
     request, rng = read_request(X, y, options), generator(seed)

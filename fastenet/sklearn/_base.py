@@ -199,7 +199,13 @@ class Search(Base):
         return fitted, np.squeeze(scores.transpose(0, 2, 1)).astype(result_dtype(X))
 
     def get_metadata_routing(self) -> MetadataRouter:
-        """Route metadata to the splitter."""
+        """Say how metadata reach the splitter.
+
+        Returns
+        -------
+        MetadataRouter
+            For scikit-learn's meta-estimators.
+        """
         mapping = MethodMapping().add(caller="fit", callee="split")
         router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
         return router.add(splitter=check_cv(self.cv), method_mapping=mapping)

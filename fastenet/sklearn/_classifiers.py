@@ -7,10 +7,12 @@ import numpy as np
 from scipy.special import log_softmax
 from sklearn.base import ClassifierMixin
 
+from .._docstrings import documented
 from .._typing import Array
 from .._workflow.session import Session
 from ._base import Base, Search, Single, result_dtype
 from ._classes import read_classes
+from ._glossary import METHODS, PARAMETERS
 from ._solve import Fitted, weak_alpha
 
 
@@ -37,42 +39,98 @@ class _Classifier(ClassifierMixin, Base):
         self.kkt_violation_, self.n_iter_ = fitted.gaps[0], fitted.n_iter[0]
         return self
 
+    @documented(METHODS)
     def decision_function(self, X: Any) -> Array:
-        """The log odds of the second class, or one score a class."""
+        """Give the log odds of the second class, or one score a class.
+
+        Returns
+        -------
+        ndarray
+            One value a row, or with more than two classes one for each class.
+        """
         scores = self._linear(X)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
+    @documented(METHODS)
     def predict_log_proba(self, X: Any) -> Array:
-        """The log of `predict_proba`."""
+        """Give the log of `predict_proba`.
+
+        Returns
+        -------
+        ndarray
+            A row for each of X, and a column for each class.
+        """
         scores = self._linear(X)
         return log_softmax(np.pad(scores, ((0, 0), (int(scores.shape[1] == 1), 0))), axis=1)
 
+    @documented(METHODS)
     def predict_proba(self, X: Any) -> Array:
-        """The probability of each of `classes_`."""
+        """Predict the probability of each of `classes_`.
+
+        Returns
+        -------
+        ndarray
+            A row for each of X, and a column for each class.
+        """
         return np.exp(self.predict_log_proba(X))
 
+    @documented(METHODS)
     def predict(self, X: Any) -> Array:
-        """The likeliest class."""
+        """Predict the likeliest class.
+
+        Returns
+        -------
+        ndarray
+            One prediction a row.
+        """
         likeliest = self.predict_log_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
 
 
+@documented(PARAMETERS)
 @dataclass(repr=False, eq=False, kw_only=True)
 class LogisticElasticNet(_Classifier, Single):
-    """Minimizes the mean log loss + alpha (l1_ratio |w|_1 + (1 - l1_ratio) |w|^2 / 2).
+    """Penalized logistic regression, binomial or multinomial, with the parameters of `ElasticNet`.
 
-    `alpha` is 1 / (C n) for `LogisticRegression`'s C, where n is the sum of the weights. None takes
-    a weak penalty that suits the scale of X, and `alpha_` is the one used. `tol` bounds
-    `kkt_violation_`.
-    `class_weight` is as there, and the other parameters are as in `ElasticNet`.
+    It minimizes the mean log loss plus ``alpha (l1_ratio |w|_1 + (1 - l1_ratio) |w|^2 / 2)``.
+
+    Parameters
+    ----------
+    alpha : float
+        The strength of the penalty. It is 1 / (C n) for `LogisticRegression`'s C, where n is the
+        sum of the weights. None takes a weak penalty that suits the scale of X.
+
+    Attributes
+    ----------
+    classes_, coef_, intercept_, n_iter_
+        As in scikit-learn's classifiers.
+    alpha_ : float
+        The strength that was used.
+    kkt_violation_ : float
+        The certificate, which `tol` bounds.
+
+    Examples
+    --------
+    >>> from fastenet.datasets import simulate
+    >>> from fastenet.sklearn import LogisticElasticNet
+    >>> X, y = simulate(family="binomial")
+    >>> LogisticElasticNet(alpha=0.1).fit(X, y).predict_proba(X).shape
+    (200, 2)
     """
 
     alpha: float | None = field(default=None, kw_only=False)  # type: ignore[assignment]
 
     _may_be_none = ("alpha",)
 
+    @documented(METHODS)
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """`y` holds labels of any type."""
+        """Fit the model. `y` holds labels of any type.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         X, codes, weight, family = self._encoded(X, y, sample_weight)
         guess = self._guess((1 if family == "binomial" else self.classes_.size, X.shape[1]))
         self.alpha_ = self.alpha
@@ -82,17 +140,38 @@ class LogisticElasticNet(_Classifier, Single):
         return self._store(self._fit_one(X, codes, weight, family, guess, alpha=self.alpha_), X)
 
 
+@documented(PARAMETERS)
 @dataclass(repr=False, eq=False, kw_only=True)
 class LogisticElasticNetCV(_Classifier, Search):
     """`LogisticElasticNet`, cross-validated as in `ElasticNetCV`, on stratified folds.
 
-    `metric` is that of `fastenet.cross_validate`. `score_path_` is shaped like `mse_path_`.
+    Attributes
+    ----------
+    alpha_, alphas_, l1_ratio_, classes_, coef_, intercept_, kkt_violation_
+        As in `ElasticNetCV` and `LogisticElasticNet`.
+    score_path_ : ndarray
+        Each fold's score at each alpha, shaped like `mse_path_`.
+
+    Examples
+    --------
+    >>> from fastenet.datasets import simulate
+    >>> from fastenet.sklearn import LogisticElasticNetCV
+    >>> X, y = simulate(family="multinomial")
+    >>> LogisticElasticNetCV(alphas=10).fit(X, y).classes_
+    array([0, 1, 2])
     """
 
     metric: Any = "deviance"
 
+    @documented(METHODS)
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
-        """With metadata routing on, `params` go to the splitter."""
+        """Choose `alpha`, and fit the model.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         routed = self._routed(sample_weight, params)
         X, codes, weight, family = self._encoded(X, y, sample_weight)
         fitted, self.score_path_ = self._search(X, codes, weight, family, routed, self.metric)

@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
+from .._docstrings import documented
 from .._typing import Array
 from .._workflow.assess import predictor_and_outcomes
+from ._glossary import ANY_FAMILY, METHODS
 from ._models import AnyFamily, AtOneAlpha, OverAlphas
 
 
@@ -19,20 +21,41 @@ class _Cox(AnyFamily):
         rows = self._rows(X, True, offset=offset, strata=strata)
         return rows.X, y, self._options(y, rows, sample_weight) | {"family": "cox"}
 
+    @documented(METHODS)
     def predict(self, X: Any, offset: Any = None) -> Array:
-        """Predict the relative risk. A higher one means an earlier event."""
+        """Predict the relative risk. A higher one means an earlier event.
+
+        Returns
+        -------
+        ndarray
+            One prediction a row.
+        """
         rows = self._rows(X, False, offset=offset)
         return self.model_.predict(rows.X, **rows.arguments)
 
+    @documented(METHODS)
     def predict_survival(self, X: Any, times: Any, offset: Any = None, strata: Any = None) -> Array:
-        """Predict each row's chance of having had no event by each of the `times`."""
+        """Predict each row's chance of having had no event by each of the `times`.
+
+        Returns
+        -------
+        ndarray
+            A row for each of X, and a column for each time.
+        """
         rows = self._rows(X, False, offset=offset, strata=strata)
         return self.model_.predict(rows.X, kind="survival", times=times, **rows.arguments)
 
+    @documented(METHODS)
     def score(
         self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, strata: Any = None
     ) -> float:
-        """Give Harrell's concordance index, within any strata."""
+        """Give Harrell's concordance index, within any strata.
+
+        Returns
+        -------
+        float
+            Higher is better.
+        """
         rows = self._rows(X, False, offset=offset, strata=strata)
         _, eta, outcomes = predictor_and_outcomes(
             self.model_, rows.X, y, sample_weight=sample_weight, **rows.arguments
@@ -40,12 +63,22 @@ class _Cox(AnyFamily):
         return float(outcomes.family.concordance(outcomes.y, outcomes.weights, eta[0])[0])
 
 
+@documented(ANY_FAMILY)
 @dataclass(repr=False, eq=False, kw_only=True)
 class CoxElasticNet(AtOneAlpha, _Cox):
     """Cox's model with the elastic net, at one strength.
 
     `y` is a table of times and events, a table of starts, stops and events, or scikit-survival's
     structured array. It reads frames with categories, and standardizes by default.
+
+    Attributes
+    ----------
+    model_ : Model
+        The fit, which prints as a table, saves, and can be assessed.
+    coef_, intercept_, feature_names_
+        The coefficients, and the name of each. A category has one for each indicator.
+    alpha_, kkt_violation_ : float
+        The strength that was used, and the certificate.
 
     Examples
     --------
@@ -57,16 +90,33 @@ class CoxElasticNet(AtOneAlpha, _Cox):
     (200, 3)
     """
 
+    @documented(METHODS)
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, strata: Any = None
     ) -> Self:
-        """Fit the model."""
+        """Fit the model.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         return self._fit(*self._training_data(X, y, sample_weight, offset, strata))
 
 
+@documented(ANY_FAMILY)
 @dataclass(repr=False, eq=False, kw_only=True)
 class CoxElasticNetCV(OverAlphas, _Cox):
     """`CoxElasticNet`, with its strength chosen by `fastenet.cross_validate`.
+
+    Attributes
+    ----------
+    cv_results_ : CrossValidation
+        All scores, with their plot.
+    model_, coef_, intercept_, feature_names_, kkt_violation_
+        The chosen fit, as in `CoxElasticNet`.
+    alpha_, alphas_, l1_ratio_
+        The chosen strength, all that were tried, and the chosen mixing.
 
     Examples
     --------
@@ -77,6 +127,7 @@ class CoxElasticNetCV(OverAlphas, _Cox):
     True
     """
 
+    @documented(METHODS)
     def fit(
         self,
         X: Any,
@@ -86,5 +137,11 @@ class CoxElasticNetCV(OverAlphas, _Cox):
         strata: Any = None,
         groups: Any = None,
     ) -> Self:
-        """Choose the strength, and fit the model."""
+        """Choose the strength, and fit the model.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         return self._fit(*self._training_data(X, y, sample_weight, offset, strata), groups)

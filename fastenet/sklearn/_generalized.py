@@ -8,12 +8,14 @@ from sklearn.base import RegressorMixin
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import column_or_1d
 
+from .._docstrings import documented
 from .._families.protocol import Family
 from .._families.registry import find_family
 from .._inputs import arrays
 from .._typing import Array
 from .._workflow.assess import predictor_and_outcomes
 from .._workflow.metrics import row_deviance
+from ._glossary import ANY_FAMILY, METHODS
 from ._models import AnyFamily, AtOneAlpha, OverAlphas, Rows
 
 
@@ -66,23 +68,43 @@ class _Generalized(RegressorMixin, AnyFamily):
             y = column_or_1d(y, warn=True) if y.shape[1:] == (1,) and not is_multiple else y
         return rows.X, y, options
 
+    @documented(METHODS)
     def predict(self, X: Any, offset: Any = None, exposure: Any = None) -> Array:
-        """Predict the mean. For classes, that is a probability."""
+        """Predict the mean. For classes, that is a probability.
+
+        Returns
+        -------
+        ndarray
+            One prediction a row.
+        """
         rows = self._with_offset(X, offset, exposure)
         return self.model_.predict(rows.X, **rows.arguments)
 
     @available_if(lambda self: self._family.is_classifier)
+    @documented(METHODS)
     def predict_proba(self, X: Any, offset: Any = None, exposure: Any = None) -> Array:
-        """For classes: predict the probability of each of `classes_`."""
+        """For classes: predict the probability of each of `classes_`.
+
+        Returns
+        -------
+        ndarray
+            A row for each of X, and a column for each class.
+        """
         chances = self.predict(X, offset, exposure)
         return chances if chances.ndim == 2 else np.column_stack((1 - chances, chances))
 
+    @documented(METHODS)
     def score(
         self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, exposure: Any = None
     ) -> float:
         """Give the share of the deviance that the model explains, which is R^2 for the Gaussian.
 
         It is measured against a constant, beside any offset, that matches the mean of these rows.
+
+        Returns
+        -------
+        float
+            Higher is better.
         """
         rows = self._with_offset(X, offset, exposure)
         _, eta, outcomes = predictor_and_outcomes(
@@ -110,11 +132,21 @@ class _Generalized(RegressorMixin, AnyFamily):
         return tags
 
 
+@documented(ANY_FAMILY)
 @dataclass(repr=False, eq=False, kw_only=True)
 class GeneralizedElasticNet(AtOneAlpha, _Generalized):
     """The elastic net for any family at one strength, as in `fastenet.fit`.
 
     It reads frames with categories, and standardizes by default.
+
+    Attributes
+    ----------
+    model_ : Model
+        The fit, which prints as a table, saves, and can be assessed.
+    coef_, intercept_, feature_names_
+        The coefficients, and the name of each. A category has one for each indicator.
+    alpha_, kkt_violation_ : float
+        The strength that was used, and the certificate.
 
     Examples
     --------
@@ -126,16 +158,33 @@ class GeneralizedElasticNet(AtOneAlpha, _Generalized):
     array([4., 2., 4., 2.])
     """
 
+    @documented(METHODS)
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, exposure: Any = None
     ) -> Self:
-        """Fit the model."""
+        """Fit the model.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         return self._fit(*self._training_data(X, y, sample_weight, offset, exposure))
 
 
+@documented(ANY_FAMILY)
 @dataclass(repr=False, eq=False, kw_only=True)
 class GeneralizedElasticNetCV(OverAlphas, _Generalized):
     """`GeneralizedElasticNet`, with its strength chosen by `fastenet.cross_validate`.
+
+    Attributes
+    ----------
+    cv_results_ : CrossValidation
+        All scores, with their plot.
+    model_, coef_, intercept_, feature_names_, kkt_violation_
+        The chosen fit, as in `GeneralizedElasticNet`.
+    alpha_, alphas_, l1_ratio_
+        The chosen strength, all that were tried, and the chosen mixing.
 
     Examples
     --------
@@ -147,6 +196,7 @@ class GeneralizedElasticNetCV(OverAlphas, _Generalized):
     array([ True,  True,  True])
     """
 
+    @documented(METHODS)
     def fit(
         self,
         X: Any,
@@ -156,5 +206,11 @@ class GeneralizedElasticNetCV(OverAlphas, _Generalized):
         exposure: Any = None,
         groups: Any = None,
     ) -> Self:
-        """Choose the strength, and fit the model."""
+        """Choose the strength, and fit the model.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         return self._fit(*self._training_data(X, y, sample_weight, offset, exposure), groups)

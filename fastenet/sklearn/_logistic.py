@@ -18,11 +18,13 @@ from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import process_routing
 
 from .._design.product import multiply
+from .._docstrings import documented
 from .._inputs.options import number, shares
 from .._runtime.warnings import warn
 from .._typing import Array
 from ._base import refuse_unrouted, result_dtype, validated
 from ._classes import Classes, read_classes
+from ._glossary import LOGISTIC, METHODS
 from ._logistic_paths import solve_for_each_c
 
 #: The parameters that are understood. Any other, as from a later scikit-learn, keeps its default.
@@ -85,7 +87,18 @@ def _store(estimator: Any, terms: Array, dtype: Any) -> None:
 
 class _OwnSolver:
     def set_callbacks(self, *callbacks: Any) -> Self:
-        """Refuse callbacks, which follow the iterations of scikit-learn's solver."""
+        """Refuse callbacks, which follow the iterations of scikit-learn's solver.
+
+        Parameters
+        ----------
+        *callbacks : objects
+            There must be none.
+
+        Returns
+        -------
+        self
+            The estimator.
+        """
         if callbacks:
             raise ValueError(f"fastenet's {type(self).__name__} does not support callbacks")
         return self
@@ -96,6 +109,7 @@ class _OwnSolver:
         return tags
 
 
+@documented(LOGISTIC)
 class LogisticRegression(_OwnSolver, linear_model.LogisticRegression):
     """scikit-learn's `LogisticRegression`, on fastenet's solver.
 
@@ -111,13 +125,20 @@ class LogisticRegression(_OwnSolver, linear_model.LogisticRegression):
     >>> from fastenet.datasets import simulate
     >>> from fastenet.sklearn import LogisticRegression
     >>> X, y = simulate(family="binomial")
-    >>> model = LogisticRegression(penalty="l1", C=0.05).fit(X, y)
+    >>> model = LogisticRegression(penalty="l1", C=0.04).fit(X, y)
     >>> model.coef_[0].nonzero()[0]
     array([0, 1, 2])
     """
 
+    @documented(METHODS)
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit the model. `y` holds labels of any type."""
+        """Fit the model. `y` holds labels of any type.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         X, y, classes = _read(self, X, y, sample_weight)
         (ratio,) = _mixing(self.penalty, self.l1_ratio, "l1_ratio")
         if self.penalty is None and self.C not in (1, np.inf):
@@ -162,6 +183,7 @@ def _with_labels(scorer: Any, labels: Array) -> Any:
     return scorer
 
 
+@documented(LOGISTIC)
 class LogisticRegressionCV(_OwnSolver, linear_model.LogisticRegressionCV):
     """scikit-learn's `LogisticRegressionCV`, on fastenet's solver.
 
@@ -186,8 +208,15 @@ class LogisticRegressionCV(_OwnSolver, linear_model.LogisticRegressionCV):
     coefs_paths_: Any
     scores_: Any
 
+    @documented(METHODS)
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
-        """Choose C, and fit the model. With metadata routing on, `params` are routed."""
+        """Choose C, and fit the model.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         for_splitter, for_scorer = self._routed(sample_weight, params)
         X, y, classes = _read(self, X, y, sample_weight)
         ratios = _mixing(self.penalty, self.l1_ratios, "l1_ratios")

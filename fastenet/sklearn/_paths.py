@@ -4,8 +4,10 @@ from typing import Any
 
 from sklearn.utils import check_array
 
+from .._docstrings import documented
 from .._inputs import arrays
 from ._base import X_CHECKS, result_dtype, safe_to_convert
+from ._glossary import METHODS, PARAMETERS
 from ._parameters import by_position, check_parameters, to_grid
 from ._solve import make_request, solve
 
@@ -20,6 +22,7 @@ _SOLVER_PARAMETERS = {
 _ALGORITHM_ONLY = {"random_state", "selection", "do_screening"}
 
 
+@documented(PARAMETERS | METHODS)
 def enet_path(
     X: Any,
     y: Any,
@@ -38,10 +41,40 @@ def enet_path(
     check_input: bool = True,
     **params: Any,
 ) -> tuple[Any, ...]:
-    """As scikit-learn's: (alphas, coefs, dual_gaps), with no intercept and no standardization.
+    """scikit-learn's `enet_path`: the elastic net at many strengths, without an intercept.
 
-    A two-dimensional `y` gives the multi-task path. `params` also takes `standardize`,
-    `penalty_factor` and `refit`.
+    Parameters
+    ----------
+    y : array-like
+        The outcomes. Two dimensions give the multi-task path.
+    n_alphas : int
+        The length of the automatic grid, if `alphas` is None.
+    Xy : array-like
+        Only steers scikit-learn's algorithm, and changes nothing here.
+    coef_init : array-like
+        Coefficients to start from.
+    return_n_iter : bool
+        Also return the rounds at each strength.
+    **params : keywords
+        `tol`, `max_iter`, `sample_weight`, `standardize`, `penalty_factor` or `refit`.
+
+    Returns
+    -------
+    alphas : ndarray
+        The strengths, in decreasing order.
+    coefs : ndarray
+        The coefficients, with the strengths on the last axis.
+    dual_gaps : ndarray
+        The duality gap at each strength.
+
+    Examples
+    --------
+    >>> from fastenet.datasets import simulate
+    >>> from fastenet.sklearn import enet_path
+    >>> X, y = simulate()
+    >>> alphas, coefs, gaps = enet_path(X, y, alphas=20)
+    >>> coefs.shape
+    (300, 20)
     """
     unknown = params.keys() - _SOLVER_PARAMETERS.keys() - _ALGORITHM_ONLY
     if unknown:
@@ -80,6 +113,26 @@ def enet_path(
     return (*result, fitted.n_iter) if return_n_iter else result
 
 
+@documented(METHODS)
 def lasso_path(X: Any, y: Any, **parameters: Any) -> tuple[Any, ...]:
-    """`enet_path` at l1_ratio=1."""
+    """scikit-learn's `lasso_path`, which is `enet_path` at l1_ratio=1.
+
+    Parameters
+    ----------
+    **parameters : keywords
+        Those of `enet_path`.
+
+    Returns
+    -------
+    alphas, coefs, dual_gaps : ndarray
+        As from `enet_path`.
+
+    Examples
+    --------
+    >>> from fastenet.datasets import simulate
+    >>> from fastenet.sklearn import lasso_path
+    >>> X, y = simulate()
+    >>> lasso_path(X, y, alphas=[0.3])[1].nonzero()[0]
+    array([0, 1, 2])
+    """
     return enet_path(X, y, l1_ratio=1.0, **parameters)

@@ -8,8 +8,10 @@ from scipy import sparse
 from sklearn.base import RegressorMixin
 from sklearn.utils.metadata_routing import UNUSED
 
+from .._docstrings import documented
 from .._typing import Array
 from ._base import Base, Single, result_dtype
+from ._glossary import METHODS, PARAMETERS
 from ._paths import enet_path
 from ._solve import Fitted
 
@@ -36,8 +38,15 @@ class Regressor(RegressorMixin, Base):
         self.n_iter_: Any = counts if len(fits) > 1 else counts[0]
         return self
 
+    @documented(METHODS)
     def predict(self, X: Any) -> Array:
-        """X @ coef_.T + intercept_"""
+        """Predict ``X @ coef_.T + intercept_``.
+
+        Returns
+        -------
+        ndarray
+            One prediction a row.
+        """
         return self._linear(X)
 
     @property
@@ -65,8 +74,15 @@ class _EachTarget(Regressor, Single):
     precompute: Any = False
     positive: bool = False
 
+    @documented(METHODS)
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
-        """Each column of a two-dimensional `y` is fitted on its own."""
+        """Fit the model. Each column of a two-dimensional `y` is fitted on its own.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         X, y = self._checked(X, y, multi_output=True, y_numeric=True)
         targets = y.reshape(len(y), -1).T
         guess = self._guess((len(targets), X.shape[1]))
@@ -82,15 +98,25 @@ class _EachTarget(Regressor, Single):
         return tags
 
 
+@documented(PARAMETERS)
 @dataclass(repr=False, eq=False, kw_only=True)
 class ElasticNet(_EachTarget):
-    """Minimizes |y - Xw|^2 / (2 n) + alpha (l1_ratio |w|_1 + (1 - l1_ratio) |w|^2 / 2).
+    """scikit-learn's `ElasticNet`, on fastenet's solver.
 
-    Parameters and attributes are those of `sklearn.linear_model.ElasticNet`, and also:
+    It minimizes ``|y - Xw|^2 / (2 n) + alpha (l1_ratio |w|_1 + (1 - l1_ratio) |w|^2 / 2)``.
 
-    standardize: Penalize each coefficient times its column's standard deviation.
-    penalty_factor: One a column, or a dict by name. 0 frees a column and inf leaves it out.
-    refit: Replace the coefficients by least squares on the selected columns.
+    Attributes
+    ----------
+    coef_, intercept_, dual_gap_, n_iter_
+        As in scikit-learn.
+
+    Examples
+    --------
+    >>> from fastenet.datasets import simulate
+    >>> from fastenet.sklearn import ElasticNet
+    >>> X, y = simulate()
+    >>> ElasticNet(alpha=0.7).fit(X, y).coef_.nonzero()[0]
+    array([0, 1, 2])
     """
 
     l1_ratio: float = 0.5
@@ -98,8 +124,23 @@ class ElasticNet(_EachTarget):
     __metadata_request__fit = {"check_input": UNUSED}  # noqa: RUF012
 
 
+@documented(PARAMETERS)
 class Lasso(_EachTarget):
-    """`ElasticNet` at l1_ratio=1: minimizes |y - Xw|^2 / (2 n) + alpha |w|_1."""
+    """scikit-learn's `Lasso`. It minimizes ``|y - Xw|^2 / (2 n) + alpha |w|_1``.
+
+    Attributes
+    ----------
+    coef_, intercept_, dual_gap_, n_iter_
+        As in scikit-learn.
+
+    Examples
+    --------
+    >>> from fastenet.datasets import simulate
+    >>> from fastenet.sklearn import Lasso
+    >>> X, y = simulate()
+    >>> Lasso(alpha=0.3, refit=True).fit(X, y).coef_[:4].round(1)
+    array([1., 1., 1., 0.])
+    """
 
     l1_ratio = 1.0
 
@@ -108,8 +149,15 @@ class Lasso(_EachTarget):
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class _AllTargets(MultiTask, Single):
+    @documented(METHODS)
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """`y` has one column a task."""
+        """Fit the model. `y` has one column a task.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         X, y = self._checked_tasks(X, y)
         guess = self._guess((y.shape[1], X.shape[1]))
         self._store([self._fit_one(X, y, sample_weight, "multigaussian", guess)], X, y, True)
@@ -117,14 +165,44 @@ class _AllTargets(MultiTask, Single):
         return self
 
 
+@documented(PARAMETERS)
 @dataclass(repr=False, eq=False, kw_only=True)
 class MultiTaskElasticNet(_AllTargets):
-    """`ElasticNet` with |w|_1 read as the sum, over the columns of X, of a norm across tasks."""
+    """scikit-learn's `MultiTaskElasticNet`. A column is selected for all tasks or for none.
+
+    Attributes
+    ----------
+    coef_, intercept_, dual_gap_, eps_, n_iter_
+        As in scikit-learn.
+
+    Examples
+    --------
+    >>> from fastenet.datasets import simulate
+    >>> from fastenet.sklearn import MultiTaskElasticNet
+    >>> X, y = simulate(family="multigaussian")
+    >>> MultiTaskElasticNet().fit(X, y).coef_.shape
+    (3, 300)
+    """
 
     l1_ratio: float = 0.5
 
 
+@documented(PARAMETERS)
 class MultiTaskLasso(_AllTargets):
-    """`MultiTaskElasticNet` at l1_ratio=1."""
+    """scikit-learn's `MultiTaskLasso`, which is `MultiTaskElasticNet` at l1_ratio=1.
+
+    Attributes
+    ----------
+    coef_, intercept_, dual_gap_, eps_, n_iter_
+        As in scikit-learn.
+
+    Examples
+    --------
+    >>> from fastenet.datasets import simulate
+    >>> from fastenet.sklearn import MultiTaskLasso
+    >>> X, y = simulate(family="multigaussian")
+    >>> MultiTaskLasso().fit(X, y).coef_[0].nonzero()[0]
+    array([0, 1, 2])
+    """
 
     l1_ratio = 1.0

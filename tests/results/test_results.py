@@ -113,7 +113,7 @@ def test_compare_matches_terms_by_name():
 def test_help_shows_the_options():
     for call in (fe.fit, fe.fit_path, fe.cross_validate, fe.leave_one_out):
         assert inspect.signature(call).parameters["tol"].default == 1e-4
-        assert "penalty_factor: One a column" in call.__doc__
+        assert "penalty_factor : array-like or dict, default None" in call.__doc__
 
 
 def test_help_leaves_out_the_options_that_a_call_refuses():

@@ -113,6 +113,49 @@ def test_without_a_writable_cache(copy):
     assert output(start(MOMENTS.format("f8"), copy, **nowhere)) == "3.0 0"
 
 
+def test_a_cache_that_cannot_be_written_is_still_read(copy):
+    """As in a container image that root built. Root can write anywhere, so the test is mocked."""
+    read_only = """
+import tempfile
+def refuse(*_, **__): raise PermissionError
+tempfile.TemporaryFile = refuse
+"""
+    for folder in "", str(copy / "cache"):
+        assert output(start(MOMENTS.format("f8"), copy, NUMBA_CACHE_DIR=folder)) == "3.0 0"
+        again = start(read_only + MOMENTS.format("f8"), copy, NUMBA_CACHE_DIR=folder)
+        assert output(again) == "3.0 1"
+
+
+@pytest.mark.parametrize(
+    ("progress", "is_terminal", "lines"),
+    [(True, False, 1), ("auto", True, 1), ("auto", False, 0), (False, True, 0)],
+)
+def test_a_call_that_compiles_says_so_once(progress, is_terminal, lines, tmp_path):
+    code = f"""
+import io, sys, numpy as np
+from fastenet._kernels.symmetric import is_symmetric
+from fastenet._runtime.runtime import Runtime
+sys.stderr = io.StringIO()
+sys.stderr.isatty = lambda: {is_terminal}
+with Runtime(1, 1e9, {progress!r}).running():
+    is_symmetric(np.eye(2), 0.0), is_symmetric(np.eye(2, dtype="f4"), 0.0)
+print(sys.stderr.getvalue().count("fastenet is compiling"))
+"""
+    for expected in lines, 0:  # the second process finds them in the cache
+        assert output(start(code, NUMBA_CACHE_DIR=str(tmp_path))) == str(expected)
+
+
+def test_after_precompiling_a_feature_compiles_nothing():
+    command = [sys.executable, "-m", "fastenet.precompile", "binomial", "gaussian"]
+    assert "binomial" in subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    code = """
+import sys; sys.stderr = sys.stdout
+fe.cross_validate(X, y > 1, 3, family="binomial", progress=True)
+"""
+    printed = output(start(DATA + code))
+    assert "lambda" in printed and "compiling" not in printed
+
+
 @pytest.mark.parametrize(
     "damage",
     [lambda b: b"", lambda b: b[: len(b) // 2], lambda b: b[:999] + bytes(999) + b[1998:]],

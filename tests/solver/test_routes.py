@@ -237,3 +237,28 @@ def test_integer_products_give_the_fit_of_floats(order, fit_intercept):
     ours, floats = (fe.fit_path(each, y, lambda_min_ratio=0.03, **options) for each in (X, 1.0 * X))
     assert "working set" in ours.diagnostics.route
     assert_allclose(dense(ours), dense(floats), atol=1e-10)
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson", "cox", "multinomial"])
+def test_a_large_ridge_takes_quasi_newton_steps_and_is_certified(family):
+    X, y = problem(7000, 320, family)
+    X[:, 7] = 2020.0
+    options = {"family": family, "sample_weight": np.arange(7000) % 3}
+    path = fe.fit_path(X, y, l1_ratio=0, lambdas=[1, 0.01], **options)
+    assert path.diagnostics.route == "ridge by L-BFGS"
+    assert fe.validate(path[1], X, y, sample_weight=options["sample_weight"]).ok
+
+
+def test_newton_steps_take_over_from_slow_quasi_newton_steps():
+    X, y = problem(7000, 320, "binomial")
+    X = X.cumsum(axis=1)
+    path = fe.fit_path(X, y, family="binomial", l1_ratio=0, lambdas=[100, 1e-7])
+    assert path.diagnostics.newton_steps[0] == 0 < path.diagnostics.newton_steps[1]
+    assert all(fe.validate(model, X, y).kkt_violation <= 1e-4 for model in path)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_a_bound_that_excludes_zero_on_a_tall_x_that_is_never_copied(dtype):
+    X, y = problem(12_000, 30)
+    path = fe.fit_path(X := X.astype(dtype), y, lower_bounds={7: 0.5}, n_lambdas=10)
+    assert path[0].coef[7] == 0.5 and fe.validate(path[5], X, y).ok

@@ -176,9 +176,28 @@ def _open(file: File) -> Any:
 
 
 def load(file: File, *, family: Family | None = None) -> Any:
-    """Read what a result's `save` wrote, from a path or a binary file. No code in it is ever run.
+    """Read a result that `save` wrote. No code in the file is ever run.
 
-    A file keeps only the name of a family of your own, so pass that as `family`.
+    Parameters
+    ----------
+    file : path or binary file
+        What to read.
+    family : Family, optional
+        A file keeps only the name of a family of your own, so pass the object here.
+
+    Returns
+    -------
+    object
+        The result, of the type that was saved.
+
+    Examples
+    --------
+    >>> import fastenet as fe
+    >>> X, y = fe.datasets.simulate()
+    >>> model = fe.fit(X, y, lam=0.3)
+    >>> model.save("model.fastenet")
+    >>> fe.load("model.fastenet") == model
+    True
     """
     with _open(file) as stream:
         try:

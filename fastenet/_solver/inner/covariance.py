@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..._jit.compiler import job, unsigned
-from ..._jit.objects import Floats, Floats2D, Ints, inlined_method, method
+from ..._jit.objects import Floats, Floats2D, Ints, inlined_method, method, shared_method
 from ..._jit.team import in_parallel
 from ..._kernels.products import four_places
 from ..._kernels.vectors import extrapolate
@@ -23,7 +23,7 @@ class GramModel(QuadraticModel):
         # A slot costs a row of the Gram matrix, so admit few beyond the likely entrants.
         self.admission_margin, self.admission_share = 0.11, 0.5
 
-    @method
+    @shared_method
     def submatrix(self, slots: Ints, out: Floats) -> None:
         sharing, responses = self.gram.sharing, self.work.responses
         for i in range(slots.size):
@@ -34,7 +34,7 @@ class GramModel(QuadraticModel):
                 s = slots[j]
                 target[j] = row[s] if sharing == 1 else row[s // sharing] * (responses[s] == own)
 
-    @method
+    @shared_method
     def rise(self, step: Floats) -> float:
         sharing, total = self.gram.sharing, 0.0
         for s in range(step.size):
@@ -47,7 +47,7 @@ class GramModel(QuadraticModel):
                 total += step[s] * (product / 2 - self.work.gradient[s])
         return total
 
-    @method
+    @shared_method
     def intercept_step(self, step: Floats, out: Floats) -> None:
         self.gram.intercept_step(step, out)
 
@@ -56,14 +56,14 @@ class GramModel(QuadraticModel):
         self.gram.forget_hessian()
         self.forget_spectra()
 
-    @method
+    @shared_method
     def hessian_cost(self) -> float:
         """A new Hessian needs a new Gram matrix, and a new factor."""
         size, (responses, n) = float(self.work.size), self.gram.loss.residual.shape
         step = 2 * size * (self.gram.columns.mean_entries() + 2 * size) + 40 * n * responses
         return (self.gram.columns.gram_cost(size, responses) + size**3 / 6) / step
 
-    @method
+    @shared_method
     def renumber(self) -> None:
         self.gram.renumber()
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..._jit.objects import Compiled, Ints, Specialized, method
+from ..._jit.objects import Compiled, Ints, Specialized, method, shared_method
 from ..._penalties.protocol import Penalty
 from ..._runtime.heartbeat import Heartbeat
 from .quadratic_model import QuadraticModel
@@ -31,24 +31,24 @@ class Acceleration(Compiled):
     def __init__(self, work: WorkingSet) -> None:
         self.work, self.order = work, np.empty(work.groups.size, np.int64)
 
-    @method
+    @shared_method
     def start(self) -> None:
         raise NotImplementedError
 
-    @method
+    @shared_method
     def before_sweep(self, lam: float, tol: float) -> None:
         raise NotImplementedError
 
-    @method
+    @shared_method
     def is_finished(self, lam: float, tol: float, worst: float) -> bool:
         """After a sweep that met this worst violation: whether `tol` is met, or out of reach."""
         raise NotImplementedError
 
-    @method
+    @shared_method
     def forget_hessian(self) -> None:
         """The model has a new Hessian."""
 
-    @method
+    @shared_method
     def renumber(self, old_size: int) -> None:
         """The working set has dropped some of its slots."""
 
@@ -68,7 +68,7 @@ class Descent(Compiled):
         self.work, self.penalty, self.model = model.work, model.work.penalty, model
         self.acceleration, self.heartbeat = acceleration, heartbeat
 
-    @method
+    @shared_method
     def minimize(self, lam: float, tol: float) -> float:
         """Minimize the model plus the penalty over the candidates, from the current coefficients.
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..._jit.objects import Floats, method
+from ..._jit.objects import Floats, method, shared_method
 from ..._kernels.memory import aligned_zeros, padded
 from ..._kernels.vectors import copy
 from ..._penalties.protocol import Penalty
@@ -37,7 +37,7 @@ class LeastSquares(WorkingSetSolver):
     def _residual_size(self) -> float:
         return float(np.sqrt(2 * self.value))
 
-    @method
+    @shared_method
     def solve(self, lam: float, tol: float) -> float:
         work, descent, size = self.work, self.descent, self.work.size
         if self.trend.known == 0 and not descent.acceleration.measures_violation:
@@ -65,7 +65,6 @@ class LeastSquares(WorkingSetSolver):
         while True:
             self.is_evaluated, rounds = False, rounds - 1
             if self.rounding_allowance(lam) > _VISIBLE_SHARE * tol:
-                self.columns.fetch(work.columns[:size])
                 self.measure_gradient(0)
             else:
                 self.renew_gradient()
@@ -76,7 +75,7 @@ class LeastSquares(WorkingSetSolver):
             self.model.begin()
             descent.minimize(lam, self.reachable(lam, aim, violation))
 
-    @method
+    @shared_method
     def reachable(self, lam: float, aim: float, violation: float) -> float:
         """The aim, or else what rounding lets sweeps reach from this violation.
 
@@ -84,7 +83,7 @@ class LeastSquares(WorkingSetSolver):
         """
         return max(max(aim, self.model.precision * violation), 0.2 * self.rounding_allowance(lam))
 
-    @method
+    @shared_method
     def rounding_allowance(self, lam: float) -> float:
         """For the error in updated gradients, which the updates themselves cannot see."""
         size, scale = self.null_size, self.penalty.gradient_scale

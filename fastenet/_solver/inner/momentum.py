@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..._jit.objects import Floats, method
+from ..._jit.objects import Floats, shared_method
 from ..._kernels.vectors import copy, extrapolate, shuffle
 from .descent import Acceleration
 from .quadratic_model import QuadraticModel
@@ -39,13 +39,13 @@ class Momentum(Acceleration):
         self.model, self.highest_ceiling = model, highest_ceiling
         self.previous, self.launch, self.violations = np.empty((3, model.work.coef.size))
 
-    @method
+    @shared_method
     def start(self) -> None:
         copy(self.work.candidates[: self.work.n_candidates], self.order)
         self.age = self.sweeps = self.idle = self.random_state = 0
         self.ceiling, self.best = self.highest_ceiling, np.inf
 
-    @method
+    @shared_method
     def before_sweep(self, lam: float, tol: float) -> None:
         coef = self.work.coef[: self.work.size]
         self.momentum = min(max(self.age - 1.0, 0.0) / (self.age + 2.0), self.ceiling)
@@ -57,7 +57,7 @@ class Momentum(Acceleration):
         self.random_state = shuffle(self.order[: self.visits], self.random_state)
         self.floor = _NEGLIGIBLE * tol
 
-    @method
+    @shared_method
     def is_finished(self, lam: float, tol: float, worst: float) -> bool:
         coef, launch, previous = self.work.coef, self.launch, self.previous
         agreement, step = 0.0, 0.0
@@ -84,6 +84,6 @@ class Momentum(Acceleration):
         self.after_unfinished_sweep(lam)
         return False
 
-    @method
+    @shared_method
     def after_unfinished_sweep(self, lam: float) -> None:
         """A subclass may take a stronger step here."""

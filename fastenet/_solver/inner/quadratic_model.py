@@ -12,6 +12,7 @@ from ..._jit.objects import (
     in_python,
     inlined_method,
     method,
+    shared_method,
 )
 from ..._kernels.vectors import fill
 from ..._runtime.runtime import Runtime
@@ -103,45 +104,45 @@ class QuadraticModel(Compiled):
     def prefetch(self, s: int) -> None:
         """Slot s is about to be visited."""
 
-    @method
+    @shared_method
     def begin(self) -> None:
         raise NotImplementedError
 
-    @method
+    @shared_method
     def extrapolate(self, momentum: float) -> None:
         """Follow coefficients that move on by this multiple of their change since the last call."""
         raise NotImplementedError
 
-    @method
+    @shared_method
     def submatrix(self, slots: Ints, out: Floats) -> None:
         """The Hessian of these slots, row by row."""
         raise NotImplementedError
 
-    @method
+    @shared_method
     def intercept_step(self, step: Floats, out: Floats) -> None:
         """The change in the intercepts that goes with a step."""
         raise NotImplementedError
 
-    @method
+    @shared_method
     def forget_hessian(self) -> None:
         """The loss holds a new Hessian."""
         raise NotImplementedError
 
-    @method
+    @shared_method
     def hessian_cost(self) -> float:
         """About how many steps on the model cost as much as taking a new Hessian."""
         raise NotImplementedError
 
-    @method
+    @shared_method
     def renumber(self) -> None:
         """The working set has dropped some of its slots."""
         raise NotImplementedError
 
-    @method
+    @shared_method
     def publish_gradient(self) -> None:
         """Bring `work.gradient` up to the moves so far, if the model `keeps_gradients`."""
 
-    @method
+    @shared_method
     def rise(self, step: Floats) -> float:
         """The change in the model's value over a step, after `publish_gradient`."""
         raise NotImplementedError
@@ -207,7 +208,7 @@ class QuadraticModel(Compiled):
         self.spectrum_start[group], self.curvature_bounds[group] = 0, _POWER_MARGIN * curvature
         return curvature / least
 
-    @method
+    @shared_method
     def decompose(self, group: int, first: int, size: int) -> None:
         start, stop = self.spectra_size, self.spectra_size + size * (size + 1)
         if stop > self.spectra.size or 5 * size + 3 > self.spectrum_indices.size:

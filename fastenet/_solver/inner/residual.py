@@ -15,6 +15,7 @@ from ..._jit.objects import (
     in_python,
     inlined_method,
     method,
+    shared_method,
 )
 from ..._kernels.memory import aligned_zeros
 from ..._kernels.vectors import extrapolate, fill
@@ -96,11 +97,11 @@ class ResidualModel(QuadraticModel):
         self.forget_spectra()
         self.ready = 0
 
-    @method
+    @shared_method
     def hessian_cost(self) -> float:
         return 1.0
 
-    @method
+    @shared_method
     def renumber(self) -> None:
         self.ready = 0
 
@@ -236,7 +237,7 @@ class ResidualModel(QuadraticModel):
                 out[i * count + j] = out[j * count + i] = self.heaviest * product
         self.couple_responses(slots, out)
 
-    @method
+    @shared_method
     def couple_responses(self, slots: Ints, out: Floats) -> None:
         """Fill the entries of `submatrix` between responses, where those are not zero."""
 

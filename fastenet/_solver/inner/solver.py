@@ -6,7 +6,17 @@ import numpy as np
 
 from ..._design.columns import Columns
 from ..._families.loss import Loss
-from ..._jit.objects import Compiled, Flags, Floats, Floats2D, Ints, Replaceable, in_python, method
+from ..._jit.objects import (
+    Compiled,
+    Flags,
+    Floats,
+    Floats2D,
+    Ints,
+    Replaceable,
+    in_python,
+    method,
+    shared_method,
+)
 from ..._kernels.vectors import copy, shift
 from ..._penalties.protocol import Penalty
 from ..._penalties.selection import Face
@@ -137,19 +147,19 @@ class WorkingSetSolver(Compiled):
         """
         raise NotImplementedError
 
-    @method
+    @shared_method
     def settle_intercept(self) -> None:
         """After an evaluation, bring the intercept to its optimum."""
 
-    @method
+    @shared_method
     def renew_hessian(self) -> None:
         """Take the Hessian at the current point, if it depends on the point."""
 
-    @method
+    @shared_method
     def recall_trend(self, first: int) -> None:
         """Give the new slots, from `first` on, whatever history the `Trend` needs."""
 
-    @method
+    @shared_method
     def evaluate(self) -> None:
         if not self.is_evaluated:
             work, size = self.work, self.work.size
@@ -157,18 +167,19 @@ class WorkingSetSolver(Compiled):
                 copy(self.offset[k], self.eta[k])
                 shift(self.eta[k], self.intercept[k])
             if size:
+                self.columns.fetch(work.columns[:size])  # a whole Gram matrix is made without that
                 self.columns.combine(
                     work.columns[:size], work.responses[:size], work.coef[:size], self.eta
                 )
             self.value, self.is_evaluated = self.loss.evaluate(self.eta), True
             self.settle_intercept()
 
-    @method
+    @shared_method
     def current_value(self) -> float:
         self.evaluate()
         return self.value
 
-    @method
+    @shared_method
     def measure_gradient(self, first: int) -> None:
         """From the residual, for the slots from `first` on."""
         work, stop = self.work, self.work.size
@@ -181,19 +192,19 @@ class WorkingSetSolver(Compiled):
         )
         self.heartbeat.spend(2.0 * (stop - first) * self.eta.shape[1])
 
-    @method
+    @shared_method
     def renew_gradient(self) -> None:
         """From the coefficients alone, free of the rounding error that updates gather."""
         self.measure_gradient(0)
 
-    @method
+    @shared_method
     def violation(self, lam: float) -> float:
         work = self.work
         return self.penalty.violations(
             work, work.candidates[: work.n_candidates], lam, self.violations
         )
 
-    @method
+    @shared_method
     def admit(self, groups: Ints) -> None:
         work, first = self.work, self.work.size
         self.evaluate()
@@ -204,7 +215,7 @@ class WorkingSetSolver(Compiled):
         if work.size > self.model.capacity:
             self.replace_model()
 
-    @method
+    @shared_method
     def keep(self, is_kept: Flags) -> None:
         """Drop the other groups. If one is not zero, call `move_to` next."""
         old_size = self.work.size

@@ -17,6 +17,7 @@ from ..._jit.objects import (
     Specialized,
     inlined_method,
     method,
+    shared_method,
 )
 from ..._jit.team import in_parallel
 from ..._penalties.protocol import Penalty
@@ -57,7 +58,7 @@ class OutsideGroups(Compiled):
         """After `scan`: the top score, which is exact if it passes `level`."""
         return 0.0
 
-    @method
+    @shared_method
     def violation(self, residual: Floats2D, level: float, near_level: float, slack: float) -> float:
         """The worst violation outside the working set. Past `slack`, a lower bound will do."""
         score = self.scan(residual, level, near_level)
@@ -117,7 +118,7 @@ class GradientBounds(OutsideGroups):
         self.near_count, self.scanned_level = count, near_level
         return least_top
 
-    @method
+    @shared_method
     def compare(self, residual: Floats2D) -> None:
         """Write the new residual as c * old + e.
 
