@@ -14,7 +14,8 @@ import pyarrow as pa
 from compare_peers import problems, replace_section
 from scipy import sparse
 from sklearn import linear_model as theirs
-from sklearn.datasets import load_diabetes
+from sklearn.datasets import load_breast_cancer, load_diabetes
+from sklearn.metrics import roc_auc_score
 
 import fastenet as fe
 from fastenet import sklearn as ours
@@ -97,6 +98,91 @@ def single_fits():
         yield name, mine, "glum", partial(other.fit, frame, y)
 
 
+def logistic():
+    shapes = (200, 5000, 2), (500, 20_000, 2), (50_000, 100, 2), (5000, 2000, 2), (20_000, 200, 5)
+    data = [load_breast_cancer(return_X_y=True)]
+    for n, p, classes in shapes:
+        X, y = problems.synthetic(n, p, seed=1)
+        data.append((X, np.digitize(y, np.quantile(y, np.arange(1, classes) / classes))))
+    for X, y in data:
+        calls = [("ridge", "LogisticRegression", {}), ("ridge, CV", "LogisticRegressionCV", {})]
+        if y.max() == 1:
+            calls += [("lasso", "LogisticRegression", {"penalty": "l1", "solver": "liblinear"})]
+        for title, name, parameters in calls:
+            mine, other = (getattr(each, name)(**parameters).fit for each in (ours, theirs))
+            title += f", {len(X):,} x {X.shape[1]:,}" + f", {y.max() + 1} classes" * int(
+                y.max() > 1
+            )
+            yield title, partial(mine, X, y), "scikit-learn", partial(other, X, y)
+
+
+def reporting():
+    from glum import GeneralizedLinearRegressorCV
+    from sksurv.linear_model import CoxnetSurvivalAnalysis
+
+    for family in "gaussian", "binomial":
+        X, y = fe.datasets.simulate(200, 2000, family=family)
+        X[:, 1:] += 0.5 * X[:, :-1]
+        path = partial(fe.fit_path, X, y, family=family)
+        yield (
+            f"`debias`, all of 200 x 2,000, {family}",
+            partial(fe.debias, X, y, family=family),
+            "one path",
+            path,
+        )
+    cv = partial(fe.cross_validate, X, y, family=family)
+    yield (
+        "`nested_cross_validate` there",
+        partial(fe.nested_cross_validate, X, y, family=family),
+        "`cross_validate`",
+        cv,
+    )
+    yield (
+        'metric "roc_auc" there',
+        partial(cv, metric="roc_auc"),
+        'our own "auc"',
+        partial(cv, metric="auc"),
+    )
+    holed = np.where(np.random.default_rng(0).random(X.shape) < 0.05, np.nan, X)
+    yield (
+        '`missing="impute"` there',
+        partial(fe.fit_path, holed, y, family=family, missing="impute"),
+        "no gaps",
+        path,
+    )
+    X, y = fe.datasets.simulate(100_000, 30, family="binomial")
+    model = fe.fit(X, y, 0.01, family="binomial")
+    chance = model.predict(X)
+    yield (
+        "`assess`, 100,000 rows",
+        partial(fe.assess, model, X, y),
+        "one `roc_auc_score`",
+        partial(roc_auc_score, y, chance),
+    )
+    for n, p in (300, 20), (20_000, 50), (200, 2000):
+        X, y = fe.datasets.simulate(n, p, family="poisson")
+        other = GeneralizedLinearRegressorCV(
+            family="poisson", l1_ratio=1, scale_predictors=True, min_alpha_ratio=0.01
+        )
+        mine = ours.GeneralizedElasticNetCV(family="poisson", eps=0.01)
+        yield (
+            f"`GeneralizedElasticNetCV`, Poisson, {n:,} x {p:,}",
+            partial(mine.fit, X, y),
+            "glum",
+            partial(other.fit, X, y),
+        )
+        X, y = fe.datasets.simulate(n, p, family="cox")
+        y = np.rec.fromarrays([y[:, 1] > 0, y[:, 0]], names="event,time")
+        mine = ours.CoxElasticNet(0.05, ties="breslow", standardize=False)
+        other = CoxnetSurvivalAnalysis(alphas=[0.05], l1_ratio=1.0)
+        yield (
+            f"`CoxElasticNet`, {n:,} x {p:,}",
+            partial(mine.fit, X, y),
+            "scikit-survival",
+            partial(other.fit, X, y),
+        )
+
+
 def tools():
     X, y = problems.synthetic(500, 20_000)
     path, Z = partial(fe.fit_path, X, y), problems.standardized(X)[0]
@@ -157,7 +243,9 @@ def tools():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("suites", nargs="*", default=["estimators", "single_fits", "tools"])
+    parser.add_argument(
+        "suites", nargs="*", default=["estimators", "single_fits", "logistic", "reporting", "tools"]
+    )
     parser.add_argument("--docs", type=Path, help="the docs folder, to rewrite its tables")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")

@@ -21,6 +21,8 @@ HARD = [
     ("gaussian", 200, "equal 0.5", 40, 0.3),
     ("gaussian", 200, "independent", 40, 0.5),
     ("gaussian", 200, "chained 0.99", 3, 0.5),
+    ("gaussian", 60, "chained 0.9", 60, 1.0),
+    ("gaussian", 200, "chained 0.9", 300, 0.1),
     ("binomial", 300, "independent", 20, 1.0),
     ("binomial", 80, "independent", 3, 2.0),
 ]

@@ -191,6 +191,12 @@ def lasso_cv(X, y):
     return LassoCV().fit(X, y)
 
 
+def logistic_regression(X, y):
+    from fastenet.sklearn import LogisticRegression
+
+    return LogisticRegression().fit(X, y > 0)
+
+
 class Workflow:
     CALLS = {
         "cross_validate": fe.cross_validate,
@@ -200,7 +206,11 @@ class Workflow:
         "knots": lambda X, y: fe.fit_path(X, y, lambdas="knots"),
         "leave_one_out": fe.leave_one_out,
         "stability_selection": fe.stability_selection,
+        "nested_cross_validate": lambda X, y: fe.nested_cross_validate(X, y, 5),
+        "debias": lambda X, y: fe.debias(X, y, range(20)),
+        "assess": lambda X, y: fe.assess(fe.fit(X, y, 0.1), X, y),
         "LassoCV": lasso_cv,
+        "LogisticRegression": logistic_regression,
     }
     params = [list(CALLS)]
     param_names = ["call"]

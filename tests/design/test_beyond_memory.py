@@ -149,6 +149,7 @@ def client():
         yield client
 
 
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
 def test_a_worker_that_dies_in_mid_fit_changes_nothing(client, tmp_path):
     def read(block, block_id=None):
         if block_id == (0, 1):
@@ -184,6 +185,7 @@ def test_an_array_is_sent_to_the_cluster_once(client, monkeypatch):
     assert X.nbytes < sum(sizes) < 1.5 * X.nbytes
 
 
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
 def test_ctrl_c_leaves_no_work_on_the_cluster(client, tmp_path):
     def read(block):
         (tmp_path / f"{time.monotonic_ns()}").touch()

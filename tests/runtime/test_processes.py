@@ -21,6 +21,7 @@ from threadpoolctl import threadpool_info
 import fastenet as fe
 from fastenet._runtime import blas
 
+needs_posix = pytest.mark.skipif(os.name != "posix", reason="needs fork, signals or rlimit")
 DATA = """
 import numpy as np, fastenet as fe
 X = np.random.default_rng(0).random((200, 9000))
@@ -47,6 +48,7 @@ def test_concurrent_calls_agree_and_restore_blas():
     assert threadpool_info() == before
 
 
+@needs_posix
 def test_a_fork_after_a_fit():
     code = """
 import multiprocessing, sys
@@ -62,6 +64,7 @@ print({"sklearn", "matplotlib", "dask"} & set(sys.modules))
 @pytest.mark.parametrize(
     "call", ["fe.fit_path(X, y, n_lambdas=10**6)", "fe.cross_validate(X, y, 200, n_threads=2)"]
 )
+@needs_posix
 def test_ctrl_c_stops_the_fit_and_its_threads(call):
     code = f"""
 import os, signal, threading
@@ -182,6 +185,7 @@ def test_an_upgrade_inside_a_zip_runs_no_old_kernel(copy):
         change_a_callee(copy)
 
 
+@needs_posix
 def test_a_failed_write_neither_ends_the_fit_nor_revives_an_old_kernel(copy):
     assert output(start(MOMENTS.format("f8"), copy)) == "3.0 0"
     change_a_callee(copy)
@@ -254,6 +258,7 @@ def test_the_blas_limit_holds_in_workers_and_through_overlapping_calls(monkeypat
     assert seen == {1} and threadpool_info() == before
 
 
+@needs_posix
 def test_a_child_forked_during_a_fit_has_its_blas_threads_back():
     code = """
 import os, threading, threadpoolctl
