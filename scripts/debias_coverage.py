@@ -1,6 +1,7 @@
 """How often the 95% intervals of `debias` hold the true coefficient, by simulation."""
 
 import argparse
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -60,6 +61,7 @@ def main():
     parser.add_argument("draws", nargs="?", type=int, default=200)
     parser.add_argument("--docs", type=Path, help="the docs folder, to rewrite its tables")
     arguments, rng = parser.parse_args(), np.random.default_rng(1)
+    warnings.simplefilter("ignore", fe.GridWarning)  # which some of the hard settings give
     titles = "family | rows | correlation | effects | zero effects | nonzero effects | width"
     for name, settings in ("sparse", SPARSE), ("hard", HARD):
         lines = [f"| {titles} |", "| --- " * 7 + "|"]

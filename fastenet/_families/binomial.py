@@ -7,7 +7,7 @@ from .._jit.objects import inlined_method
 from .._kernels.elementary import exp, log1p
 from .._typing import Array
 from .loss import RowLoss
-from .protocol import LEAST_HELD_OUT_CHANCE, CompiledFamily, require
+from .protocol import LEAST_HELD_OUT_CHANCE, CompiledFamily, NothingToFitError, require
 
 
 class LogisticLoss(RowLoss):
@@ -56,7 +56,7 @@ class Binomial(CompiledFamily):
         require((y >= 0) & (y <= 1), y, self, "two labels, or proportions from 0 to 1,")
         seen = y[0, weights > 0]
         if seen.max() == 0 or seen.min() == 1:
-            raise ValueError("y has only one class, and family 'binomial' needs both")
+            raise NothingToFitError("y has only one class, and family 'binomial' needs both")
 
     def strata(self, y: Array) -> Array:
         return np.sign(y[0]) + (y[0] == 1)

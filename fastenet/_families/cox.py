@@ -6,7 +6,7 @@ import numpy as np
 import scipy
 
 from .._typing import Array
-from .protocol import Family, require
+from .protocol import Family, NothingToFitError, require
 from .risk_sets import PartialLikelihood, RiskOrder
 from .start_stop import StartStopLikelihood
 
@@ -58,7 +58,7 @@ class Cox(Family):
                 f"stop {y[0, row]:g}"
             )
         if not y[1] @ weights:
-            raise ValueError("y has no events, so family 'cox' has nothing to fit")
+            raise NothingToFitError("y has no events, so family 'cox' has nothing to fit")
 
     def strata(self, y: Array) -> Array:
         return y[1:3]

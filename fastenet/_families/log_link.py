@@ -9,7 +9,7 @@ from .._jit.objects import inlined_method
 from .._kernels.elementary import exp
 from .._typing import Array
 from .loss import RowLoss
-from .protocol import CompiledFamily, require
+from .protocol import CompiledFamily, NothingToFitError, require
 
 
 class PoissonLoss(RowLoss):
@@ -94,7 +94,9 @@ class Tweedie(CompiledFamily):
             require(y > 0, y, self, "positive")
         require(y >= 0, y, self, "zero or positive")
         if not (y @ weights).all():
-            raise ValueError(f"y is zero in every row, so family {self.name!r} has no finite fit")
+            raise NothingToFitError(
+                f"y is zero in every row, so family {self.name!r} has no finite fit"
+            )
 
     def strata(self, y: Array) -> Array | None:
         return None if y.all() else y[0] > 0

@@ -13,7 +13,7 @@ from .._kernels.products import BLOCK_LENGTH, four_by_three
 from .._kernels.vectors import copy, fill, shift, sum_of
 from .._typing import Array
 from .loss import RowLoss
-from .protocol import LEAST_HELD_OUT_CHANCE, CompiledFamily
+from .protocol import LEAST_HELD_OUT_CHANCE, CompiledFamily, NothingToFitError
 
 _LEAST_CHANCE = 1e-12  # added in the Hessian, which would otherwise vanish under separation
 
@@ -69,7 +69,7 @@ class Multinomial(CompiledFamily):
             raise ValueError("y has only one class, and family 'multinomial' needs two or more")
         absent = np.flatnonzero(y @ weights == 0)
         if absent.size:
-            raise ValueError(f"y has no share in column {absent[0]} of its proportions")
+            raise NothingToFitError(f"y has no share in column {absent[0]} of its proportions")
 
     def strata(self, y: Array) -> Array:
         return y.argmax(axis=0)

@@ -11,6 +11,10 @@ from .loss import Loss, RowLoss
 from .python_loss import PythonLoss
 
 
+class NothingToFitError(ValueError):
+    """The outcomes are valid, and can be scored, but they allow no fit."""
+
+
 class Family(ABC):
     """A convex loss, summed over rows. Subclass it, and pass an instance as `family`.
 

@@ -1,10 +1,11 @@
 """What is given for each row: y in each family's form, weights, offsets and strata."""
 
+import contextlib
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._families.protocol import Family
+from .._families.protocol import Family, NothingToFitError
 from .._typing import Array
 from . import arrays
 from .labels import as_names, places_in
@@ -104,7 +105,8 @@ def read_new_outcomes(
     if response.n_predictors != count:
         raise ValueError(f"y has {response.n_predictors} responses, but the model has {count}")
     weights = weights * response.trials
-    family.check(response.y, weights)
+    with contextlib.suppress(NothingToFitError):
+        family.check(response.y, weights)
     return Outcomes(family, response.y, weights, classes)
 
 

@@ -18,16 +18,11 @@ from .._results.selection import Selection
 from .._typing import Array
 from . import assessment_lines as lines
 from .metrics import Metric, built_in_metrics
-from .uncertainty import row_error
+from .uncertainty import effective_count, row_error
 
 _MOST_DF = 49  # a jackknife has up to 50 blocks
 # A share of concordant pairs is at best as precise as a share of this many trials for each case.
 _TRIALS_PER_CASE = 4
-
-
-def _effective_count(weights: Array) -> float:
-    weights = weights / (weights.max() or 1.0)
-    return float(weights.sum() ** 2 / max(weights @ weights, 1e-300))
 
 
 def _ratios(outcomes: Outcomes) -> dict[str, Metric]:
@@ -55,12 +50,12 @@ def _most_trials(name: str, outcomes: Outcomes, rows: Array) -> float | None:
     """For a score that is a share: the number of independent trials that it could stand for."""
     y, weights = outcomes.y[:, rows], outcomes.weights[rows]
     if name == "concordance":
-        return _TRIALS_PER_CASE * _effective_count(weights * y[1])
+        return _TRIALS_PER_CASE * effective_count(weights * y[1])
     if name == "auc":
         classes = y if len(y) > 1 else np.vstack((y, 1 - y))
-        counts = np.array([_effective_count(weights * each) for each in classes if each.any()])
+        counts = np.array([effective_count(weights * each) for each in classes if each.any()])
         return _TRIALS_PER_CASE * counts.size * (counts.size - 1) / 2 / (1 / counts).sum()
-    return _effective_count(weights) if name == "error" and not (y % 1).any() else None
+    return effective_count(weights) if name == "error" and not (y % 1).any() else None
 
 
 @np.errstate(divide="ignore", invalid="ignore", over="ignore")
@@ -82,7 +77,7 @@ def _interval(score: Any, se: Any, quantile: float, most_trials: float | None) -
 def _estimates(outcomes: Outcomes, eta: Array, units: Array, level: float) -> dict[str, Array]:
     rows, estimates = np.flatnonzero(outcomes.weights), {}
     weights, no_training = outcomes.weights[rows], np.zeros(outcomes.weights.size)
-    count = _effective_count(np.bincount(units[rows], weights))
+    count = effective_count(np.bincount(units[rows], weights))
     quantile = scipy.special.stdtrit(np.clip(count - 1, 1, _MOST_DF), (1 + level) / 2)
     for name, metric in (built_in_metrics(outcomes) | _ratios(outcomes)).items():
         own, metric = eta if metric.needs_all_rows else eta[..., rows], metric._replace(gross=None)

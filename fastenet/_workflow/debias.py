@@ -16,6 +16,7 @@ from .._inputs.options import DEFAULTS, FitOptions, number, refuse, takes_option
 from .._inputs.per_column import find_columns
 from .._inputs.request import Request, read_request
 from .._results.debiased import Debiased
+from .._runtime.warnings import DataWarning, warn
 from .._solver.engine import Job
 from .._solver.path import Grid, Trace
 from .._solver.points import Point
@@ -24,6 +25,7 @@ from .._solver.special.small_model import SmallModel
 from .._typing import Array
 from .grid_checks import warn_of_max_active
 from .session import Session, opened
+from .uncertainty import effective_count
 
 _TAKEN = (
     *("family", "categories", "missing", "covariates", "feature_names", "fit_intercept"),
@@ -34,6 +36,11 @@ _UNUSED = [name for name in DEFAULTS if name not in _TAKEN]
 # A column joins the pilot if it lowers -2 log likelihood by this times log p. Noise would pass a
 # lower charge, and a higher one leaves out effects, which shrinks a logistic model's others.
 _CHARGE = 1.5
+_IMPUTED = (
+    "debias treats imputed numbers as measured. If a column with an effect has many gaps, its "
+    "interval is too near zero, and columns that are correlated with it are falsely discovered. "
+    "For intervals, leave out the rows with gaps."
+)
 _LARGEST_PILOT = 1000  # columns, unless `max_active` says otherwise
 
 
@@ -51,7 +58,9 @@ def _pilot(session: Session) -> tuple[Trace, Point]:
     deviance = np.maximum(2 * (trace.refits.summary["loss"] - trace.problem.saturated), 1e-300)
     misfit = request.weights.sum() * deviance
     if not spec.family.has_known_dispersion:
-        misfit = n * np.log(np.maximum(deviance, 1e-14 * deviance.max()))
+        misfit = effective_count(request.weights) * np.log(
+            np.maximum(deviance, 1e-14 * deviance.max())
+        )
     # A refit that separates the classes has no deviance left, whether its columns matter or not.
     misfit[1:][(deviance < 1e-3 * deviance[0])[1:] & spec.family.is_classifier] = np.inf
     sizes = np.diff(trace.points.starts)
@@ -93,6 +102,8 @@ def debias(
         "gaussian" or "binomial".
     categories : str
         Only "reference", so each level is compared with the first.
+    sample_weight : array-like
+        One weight a row. Only their ratios matter, except that for proportions they are the trials.
     penalty_factor : array-like or dict
         For the pilot fit. 0 always adjusts for a column, and inf leaves it out altogether.
     max_active : int
@@ -118,7 +129,13 @@ def debias(
     level, spec = number(level, "level", 0, 1, "()"), request.spec
     if type(spec.family) not in (Gaussian, Binomial):
         raise ValueError(f"debias needs family 'gaussian' or 'binomial'; got {spec.family!r}")
+    if request.options["missing"] == "impute":
+        warn(_IMPUTED, DataWarning)
     asked = _asked(request, columns)
+    is_one_column = np.shape(y)[1:] in ((), (1,))
+    if is_one_column and not (spec.y % 1).any():  # a label is one trial, whatever its weight
+        shares = request.weights / request.weights.sum()
+        request = replace(request, weights=shares * effective_count(shares))
     with opened(request) as session:
         trace, point = _pilot(session)
         pilot = SmallModel.of(trace.problem, point, request.weights)

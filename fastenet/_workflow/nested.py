@@ -7,7 +7,7 @@ from typing import Any, Literal, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._inputs.options import Options, choice, flag, integer, takes_options
+from .._inputs.options import Options, choice, flag, integer, refuse, takes_options
 from .._results.nested import NestedCrossValidation
 from .._typing import Array
 from .cross_validation import read_tuning
@@ -79,6 +79,10 @@ def nested_cross_validate(
     >>> round(nested.score, 1), nested.baseline
     (0.8, 0.5)
     """
+    if gamma is None:
+        refuse(
+            options, ["refit"], "in nested_cross_validate without gamma; gamma=0 scores the refit"
+        )
     request, tuning = read_tuning(X, y, options, metric, gamma, patience)
     rng, rule = generator(seed), choice(rule, "rule", ("min", "1se"))
     outer = make_folds(request, folds, fold_groups, repeats, rng)

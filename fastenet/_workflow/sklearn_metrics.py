@@ -1,5 +1,6 @@
 """scikit-learn's scorers and metric functions as scores. It is imported only once one is given."""
 
+import copy
 import inspect
 from collections.abc import Callable
 from typing import Any
@@ -57,6 +58,17 @@ def _as_scorer(function: Any) -> tuple[Any, str, bool]:
     return scorer, name, name.endswith(_HIGHER_IS_BETTER)
 
 
+def with_labels(scorer: Any, labels: Array) -> Any:
+    """Tell a scorer of all classes, as a fold may lack some."""
+    if not hasattr(scorer, "_score_func"):
+        return scorer
+    taken, scorer = inspect.signature(scorer._score_func).parameters, copy.copy(scorer)
+    known = {"labels": labels} | ({"pos_label": labels[1]} if labels.size == 2 else {})
+    if "labels" in taken:
+        scorer._kwargs = {name: known[name] for name in known if name in taken} | scorer._kwargs
+    return scorer
+
+
 def is_scorer_name(name: str) -> bool:
     return name in metrics.get_scorer_names()
 
@@ -70,10 +82,11 @@ def from_sklearn(
     plain = getattr(metric, "func", metric)
     if inspect.isfunction(plain):
         scorer, name, higher_is_better = _as_scorer(metric)
-        if plain.__module__.endswith("_regression"):  # such as squared error, of the probabilities
-            classes = None
     else:
         scorer, name, higher_is_better = metrics.get_scorer(metric), str(metric), True
+    function = getattr(scorer, "_score_func", scorer)
+    if getattr(function, "func", function).__module__.endswith("_regression"):
+        classes = None  # squared error and its like are those of the probabilities
     if family.is_survival:
         raise ValueError(f"metric {name} is scikit-learn's, which has none for family 'cox'")
     observed = family.observed(y)
@@ -83,6 +96,8 @@ def from_sklearn(
         # Unless it is told a label, a scorer takes 1 for the positive class, as the fit does.
         if not family.is_multiple and "label" not in repr(scorer):
             classes = np.arange(2)
+        if "predict_proba" in repr(scorer):
+            scorer = with_labels(scorer, classes)
         observed = classes[y.argmax(axis=0) if family.is_multiple else y[0].astype(int)]
 
     def score(eta: Array, test: Array, _: Array) -> Array:

@@ -25,6 +25,12 @@ def standard_error(scores: Array, mean: Array, share: Array, divisor: float) -> 
     return np.nan_to_num(error, nan=np.inf, posinf=np.inf)
 
 
+def effective_count(weights: Array) -> float:
+    """Kish's: as many rows of equal weight would give a mean that is as precise."""
+    weights = weights / (weights.max() or 1.0)
+    return float(weights.sum() ** 2 / max(weights @ weights, 1e-300))
+
+
 def independent_folds(tests: list[Array]) -> float:
     """How many folds' worth of different rows the test sets hold. Repeats add none."""
     sizes = [test.size for test in tests]

@@ -93,6 +93,19 @@ class _Generalized(RegressorMixin, AnyFamily):
         chances = self.predict(X, offset, exposure)
         return chances if chances.ndim == 2 else np.column_stack((1 - chances, chances))
 
+    @available_if(lambda self: self._family.is_classifier)
+    @documented(METHODS)
+    def decision_function(self, X: Any, offset: Any = None, exposure: Any = None) -> Array:
+        """For classes: give the log odds of the second class, or one score a class.
+
+        Returns
+        -------
+        ndarray
+            The linear predictor.
+        """
+        rows = self._with_offset(X, offset, exposure)
+        return self.model_.predict(rows.X, kind="link", **rows.arguments)
+
     @documented(METHODS)
     def score(
         self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, exposure: Any = None

@@ -3,7 +3,6 @@
 Being subclasses, they have the parameters, defaults and methods of the installed version.
 """
 
-import copy
 import inspect
 from collections.abc import Callable, Mapping
 from numbers import Integral
@@ -22,6 +21,7 @@ from .._docstrings import documented
 from .._inputs.options import number, shares
 from .._runtime.warnings import warn
 from .._typing import Array
+from .._workflow.sklearn_metrics import with_labels
 from ._base import refuse_unrouted, result_dtype, validated
 from ._classes import Classes, read_classes
 from ._glossary import LOGISTIC, METHODS
@@ -172,17 +172,6 @@ _ROW_SCORES: dict[Any, Callable[[Array, Array], Array]] = {
 }
 
 
-def _with_labels(scorer: Any, labels: Array) -> Any:
-    """Tell a scorer of all classes, as a fold may lack some."""
-    if not hasattr(scorer, "_score_func"):
-        return scorer
-    taken, scorer = inspect.signature(scorer._score_func).parameters, copy.copy(scorer)
-    known = {"labels": labels} | ({"pos_label": labels[1]} if labels.size == 2 else {})
-    if "labels" in taken:
-        scorer._kwargs = {name: known[name] for name in known if name in taken} | scorer._kwargs
-    return scorer
-
-
 @documented(LOGISTIC)
 class LogisticRegressionCV(_OwnSolver, linear_model.LogisticRegressionCV):
     """scikit-learn's `LogisticRegressionCV`, on fastenet's solver.
@@ -279,7 +268,7 @@ class LogisticRegressionCV(_OwnSolver, linear_model.LogisticRegressionCV):
             weights = own["sample_weight"] if np.ndim(own.get("sample_weight", 1)) else None
             scores = np.average(_ROW_SCORES[self.scoring](eta, codes), axis=0, weights=weights)
             return scores.reshape(terms.shape[:2])
-        scorer, model = _with_labels(get_scorer(self.scoring), classes.labels), LogisticRegression()
+        scorer, model = with_labels(get_scorer(self.scoring), classes.labels), LogisticRegression()
         model.classes_, scores = classes.labels, np.empty(len(fits))
         for i, (fit, C) in enumerate(zip(fits, self.Cs_.repeat(terms.shape[1]))):
             _store(model.set_params(C=C), fit, float)

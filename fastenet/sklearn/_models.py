@@ -65,10 +65,13 @@ class AnyFamily(BaseEstimator):
         for name, given in arguments.items():
             if (column := getattr(self, f"{name}_column")) is None:
                 continue
+            frame = nw.from_native(X) if is_frame(X) else None
+            if frame is None or column not in frame.columns:
+                if given is not None and not reset:  # as exposure=1 asks for rates
+                    continue
+                raise ValueError(f"{name}_column is {column!r}, but X is no frame with that column")
             if given is not None:
                 raise ValueError(f"{name} was given, though {name}_column names a column for it")
-            if not is_frame(X) or column not in (frame := nw.from_native(X)).columns:
-                raise ValueError(f"{name}_column is {column!r}, but X is no frame with that column")
             arguments[name] = frame.get_column(column).to_native()
             X = frame.drop([column]).to_native()
         return Rows(X, arguments)
@@ -95,6 +98,17 @@ class AnyFamily(BaseEstimator):
         if model.classes is not None:
             self.classes_: Array = model.classes
         return self
+
+    @property
+    def feature_importances_(self) -> Array:
+        """For each column of X, the largest importance among its terms in `model_.table()`."""
+        table, names = self.model_.table(zeros=True), getattr(self, "feature_names_in_", None)
+        largest: dict[str, float] = {}
+        for name, size in zip(table["variable"], np.nan_to_num(table["importance"])):
+            largest[name] = max(size, largest.get(name, 0.0))
+        encoding = self.model_.setup.encoding
+        own = self.feature_names_ if encoding is None else encoding.columns
+        return np.array([largest.get(name, 0.0) for name in (own if names is None else names)])
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -123,14 +137,14 @@ class OverAlphas(AnyFamily):
     cv: Any = None
     metric: Any = "deviance"
     rule: str = "min"
-    random_state: int | None = 0
+    random_state: Any = 0
 
     def _fit(self, X: Any, y: Any, options: dict[str, Any], groups: Any) -> Self:
         if X.shape[0] == 1:
             raise ValueError("Cross-validation needs more than one sample")
         grid = "n_lambdas" if isinstance(self.alphas, Integral) else "lambdas"
         options = options | {grid: self.alphas, "lambda_min_ratio": self.eps}
-        folds = 5 if self.cv is None else self.cv
+        folds, seed = 5 if self.cv is None else self.cv, self.random_state
         self.cv_results_ = result = cross_validate(
             X,
             y,
@@ -138,7 +152,7 @@ class OverAlphas(AnyFamily):
             metric=self.metric,
             gamma=0.0 if self.refit else None,
             fold_groups=groups,
-            seed=self.random_state,
+            seed=seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed,
             **options,
         )
         self.alphas_, self.l1_ratio_ = result.lambdas, result.l1_ratio

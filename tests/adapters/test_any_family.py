@@ -10,6 +10,7 @@ import sklearn
 from numpy.testing import assert_allclose
 from oracle import problem
 from sklearn import linear_model, metrics, model_selection
+from sklearn.feature_selection import SelectFromModel
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import check_estimator
@@ -85,6 +86,7 @@ def test_an_exposure_passes_through_a_pipeline_in_three_ways(convert):
     whole = convert(POLICIES.assign(years=YEARS))
     by_column = pipeline(exposure_column="years").fit(whole, CLAIMS)
     assert_allclose(pickle.loads(pickle.dumps(by_column)).predict(whole), expected)
+    assert_allclose(by_column.predict(X, exposure=1), expected / YEARS)
     assert list(by_column[-1].feature_names_) == ["area = a", "area = b", "area = c", "year"]
     with sklearn.config_context(enable_metadata_routing=True):
         routed = pipeline()
@@ -116,6 +118,7 @@ def test_classes(family):
     null = np.tile(np.bincount(codes) / 120, (120, 1))
     expected = 1 - metrics.log_loss(y, chances) / metrics.log_loss(y, null)
     assert model.score(X, y) == pytest.approx(expected)
+    assert_allclose(model.decision_function(X), model.model_.predict(X, kind="link"))
     assert not hasattr(ours.GeneralizedElasticNet(), "predict_proba")
 
 
@@ -149,3 +152,12 @@ def test_cox_in_a_grid_search_with_strata_and_a_structured_y():
 def test_refusals(parameters, arguments, cause):
     with pytest.raises(ValueError, match=cause):
         ours.GeneralizedElasticNet(**parameters).fit(POLICIES, CLAIMS, **arguments)
+
+
+def test_importances_follow_the_columns_of_the_frame():
+    frame = POLICIES.assign(years=YEARS, noise=RNG.random(600))[["years", "area", "noise", "year"]]
+    model = ours.GeneralizedElasticNetCV(
+        family="poisson", exposure_column="years", rule="1se", random_state=np.random.RandomState(0)
+    )
+    selector = SelectFromModel(model, importance_getter="feature_importances_").fit(frame, CLAIMS)
+    assert selector.get_feature_names_out().tolist() == ["area", "year"]

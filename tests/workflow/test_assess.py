@@ -102,3 +102,11 @@ def test_repeated_rows_of_one_person_do_not_narrow_an_interval():
     rows = np.arange(100).repeat(5)
     repeated = fe.assess(model, X[rows], y[rows], fold_groups=rows)
     assert_allclose(repeated.estimates[0], fe.assess(model, X, y).estimates[0])
+
+
+@pytest.mark.parametrize("family", ["poisson", "cox"])
+def test_new_rows_may_have_no_claim_or_event(family):
+    model, X, y = held_out(family)
+    result = fe.assess(model, X, y * (0 if family == "poisson" else [1, 0]))
+    expected = 2 * model.predict(X).mean() if family == "poisson" else 0
+    assert result.scores["deviance"] == pytest.approx(expected) and repr(result)

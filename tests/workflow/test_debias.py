@@ -86,3 +86,35 @@ def test_nothing_is_claimed_for_a_copied_or_a_constant_column(p):
 def test_refusals(options, cause):
     with pytest.raises((ValueError, TypeError), match=cause):
         fe.debias(*problem(family="poisson"), **options)
+
+
+def test_skewed_weights_keep_the_coverage():
+    covered = []
+    for seed in range(60):
+        X, y, _ = sparse_truth("gaussian", seed)
+        weights = np.random.default_rng(seed).lognormal(0, 1.2, 150)
+        result = fe.debias(X, y, [0, 70, 140], sample_weight=weights)
+        covered.append((result.lower <= 1) & (result.upper >= 1))
+    assert np.mean(covered) >= 0.9
+
+
+def test_the_scale_of_the_weights_changes_nothing_for_labels():
+    X, y, _ = sparse_truth("binomial", 0)
+    plain, scaled = (
+        fe.debias(X, y, [0], family="binomial", sample_weight=np.full(150, w)) for w in (1, 1 / 150)
+    )
+    assert_allclose([scaled.estimate, scaled.se], [plain.estimate, plain.se], rtol=1e-6)
+
+
+def test_a_year_beside_its_square():
+    rng = np.random.default_rng(0)
+    year = rng.integers(2010, 2021, 2000) * 1.0
+    y = 0.05 * (year - 2015) ** 2 + rng.standard_normal(2000)
+    result = fe.debias(np.column_stack((year, year**2)), y)
+    assert result.estimate[1] == pytest.approx(np.polyfit(year - 2015, y, 2)[0], rel=1e-3)
+    assert result.p_value.max() < 1e-20
+
+
+def test_imputation_is_warned_of():
+    with pytest.warns(fe.DataWarning, match="falsely discovered"):
+        fe.debias(*problem(), missing="impute")

@@ -21,6 +21,7 @@ import fastenet as fe
         ("binomial", metrics.get_scorer("roc_auc"), "auc", lambda x: x),
         ("binomial", metrics.accuracy_score, "error", lambda x: 1 - x),
         ("binomial", metrics.brier_score_loss, "mse", lambda x: x),
+        ("binomial", "neg_mean_squared_error", "mse", lambda x: -x),
         ("binomial", metrics.log_loss, "deviance", lambda x: 2 * x),
         ("multinomial", "neg_log_loss", "deviance", lambda x: -2 * x),
         ("multinomial", metrics.make_scorer(metrics.accuracy_score), "error", lambda x: 1 - x),
@@ -51,3 +52,14 @@ def test_a_function_without_a_direction_is_refused():
         fe.cross_validate(*problem(family="binomial"), metric=metrics.confusion_matrix)
     with pytest.raises(ValueError, match="none for family 'cox'"):
         fe.cross_validate(*problem(family="cox"), family="cox", metric="r2")
+
+
+@pytest.mark.parametrize("family", ["binomial", "multinomial"])
+def test_log_loss_counts_the_folds_that_lack_a_class(family):
+    X, y = problem(100, 5, family)
+    y = np.where(np.arange(100) < 4, y.max(), np.minimum(y, y.max() - 1))
+    other, own = (
+        fe.cross_validate(X, y, family=family, metric=each, lambdas=[0.05])
+        for each in ("neg_log_loss", "deviance")
+    )
+    assert_allclose(-2 * other.mean, own.mean)

@@ -68,3 +68,8 @@ def test_mixing_relaxing_repeats_and_one_split():
     assert result.predictions.shape == result.fold_ids.shape == (2, 90)
     one = fe.nested_cross_validate(X, y, [(np.arange(60), np.arange(60, 90))])
     assert one.se == pytest.approx(np.std((y - one.predictions)[60:] ** 2, ddof=1) / 30**0.5)
+
+
+def test_a_refit_that_would_not_be_scored_is_refused():
+    with pytest.raises(ValueError, match="gamma=0"):
+        fe.nested_cross_validate(*problem(), refit=True)

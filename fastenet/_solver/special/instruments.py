@@ -21,7 +21,9 @@ Use = Callable[[int, Array, Array | None], Result]
 
 _NOISE_SHARE = 0.8  # lambda over the residual's deviation, in units of sqrt(log(p) / n)
 _STEP = 0.8  # between lambdas
-_EXPLAINED = 1e-3  # a residual with this share of its column's deviation counts as none
+# A residual with this share of its column's deviation counts as none. Least squares resolves less
+# than a path does, as it must for a year beside its square.
+_EXPLAINED, _EXPLAINED_BY_LEAST_SQUARES = 1e-3, 1e-5
 _ROWS_PER_COLUMN = 2  # from here on, the regressions are least squares
 _ENTRIES_AT_ONCE = 2**21
 
@@ -41,9 +43,9 @@ def find_instruments(
     scaling = Scaling(sample.mean * spec.is_centred, 1 / np.where(norm > 0, norm, np.inf))
     is_tall = _ROWS_PER_COLUMN * p <= np.count_nonzero(weights) and design.held is None
     if is_tall and 24 * p * p <= design.runtime.memory_budget:
-        regress = _least_squares(engine, spec, sample, scaling)
+        regress, least = _least_squares(engine, spec, sample, scaling), _EXPLAINED_BY_LEAST_SQUARES
     else:
-        regress = _scaled_lasso(engine, spec, sample, scaling, note)
+        regress, least = _scaled_lasso(engine, spec, sample, scaling, note), _EXPLAINED
     results: list[Result] = []
     # Each regression has arrays for the rows and for the columns.
     for part in np.array_split(asked, -(-asked.size * sum(design.shape) // _ENTRIES_AT_ONCE)):
@@ -51,7 +53,7 @@ def find_instruments(
         columns *= norm[part, None] > 0
         for j, column, residual in zip(part, columns, regress(part, columns) if part.size else ()):
             size = np.sqrt(sample.weights @ residual**2)
-            results.append(use(j, column, residual if size > _EXPLAINED else None))
+            results.append(use(j, column, residual if size > least else None))
     return results
 
 
@@ -64,7 +66,7 @@ def _least_squares(
     """All regressions are rows of one inverse."""
     design, kept = engine.design, np.flatnonzero(np.isfinite(spec.penalty_factor))
     gram = design.gram(kept, scaling, sample.weights, spec.y)[: kept.size, : kept.size]
-    factor = linalg.cho_factor(gram + 1e-10 * np.eye(kept.size))
+    factor = linalg.cho_factor(gram + 1e-12 * np.eye(kept.size))
 
     def regress(part: Array, _: Array) -> list[Array]:
         is_own = kept[:, None] == part

@@ -14,6 +14,7 @@ _MOST_STEPS = 100
 _LONGEST_STEP = 5.0  # in any row's predictor
 _CONVERGED = 1e-3  # likewise
 _NEARLY_LINEAR = 0.2  # a change in the predictor up to this needs no more than one Newton step
+_LEAST_FREEDOM = 0.1  # one minus a leverage
 _DEPENDENT = 1e-6  # the share of a column's norm that the others leave, if they explain it
 
 
@@ -23,6 +24,7 @@ class _Fit(NamedTuple):
     residual: Array  # weighted, and divided by `roots`
     basis: Array  # `basis @ upper` is the columns times `roots`
     upper: Array
+    leverage: Array
 
 
 @dataclass(frozen=True)
@@ -98,8 +100,10 @@ class SmallModel:
         step = direction @ fit.residual / slope
         # The model's own variance fails if the rows' noise differs, and the empirical one if the
         # column rests on a few rows. So take the larger.
-        squares = fit.residual**2 * self.rows.size / spare
-        dispersion = 1.0 if np.isinf(self.df) else squares.mean()
+        dispersion = 1.0 if np.isinf(self.df) else fit.residual @ fit.residual / spare
+        # A row of high leverage draws the fit to itself, and its residual hides its noise.
+        leverage = fit.leverage + (own**2 / (own @ own) if place is None else 0.0)
+        squares = (fit.residual / np.maximum(1 - leverage, _LEAST_FREEDOM)) ** 2
         variance = max(dispersion * (direction @ direction), direction**2 @ squares, 1e-300)
         return (start + step) / scale, np.sqrt(variance) / abs(slope) / scale
 
@@ -117,18 +121,18 @@ def _solve(problem: Problem, rows: Array, counts: Array, columns: Array, coef: A
         variance = np.maximum(mean * (1 - mean), 1e-12) if family.is_classifier else 1.0
         roots = np.sqrt(counts * variance)
         basis, upper = np.linalg.qr(columns * roots[:, None])
-        residual = counts * (y - mean)
+        residual, leverage = counts * (y - mean), np.einsum("ij,ij->i", basis, basis)
         if family.is_classifier:
-            residual += np.einsum("ij,ij->i", basis, basis) * (0.5 - mean)
+            residual += leverage * (0.5 - mean)
         residual /= roots
         step = np.linalg.solve(upper, residual @ basis)
         change = columns @ step
         size = np.abs(change).max()
         if family.is_quadratic:
-            return _Fit(coef + step, roots, residual - roots * change, basis, upper)
+            return _Fit(coef + step, roots, residual - roots * change, basis, upper, leverage)
         if size < _CONVERGED:
             break
         # These steps leave out the correction's own curvature, and so can overshoot.
         damping = damping / 2 if change @ last < -0.5 * (last @ last) else damping
         coef, last = coef + step * min(damping, _LONGEST_STEP / size), change
-    return _Fit(coef, roots, residual, basis, upper)
+    return _Fit(coef, roots, residual, basis, upper, leverage)
