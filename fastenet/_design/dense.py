@@ -71,7 +71,7 @@ class DenseDesign(Design):
 
     def __init__(self, X: Array, runtime: Runtime) -> None:
         self.X, self.runtime = read_only(X), runtime
-        self.shape, self.entries_per_column = X.shape, X.shape[0]
+        self.shape, self.entries_per_column = X.shape, X.shape[0]  # type: ignore[assignment]
         self._sketch: Sketch | None = None
         self._lock = threading.RLock()
         self._transpose_tile = transpose_bytes if X.itemsize == 1 else transpose

@@ -18,7 +18,7 @@ def to_bits(value: float) -> int:
 
 @inlined
 def from_bits(bits: int) -> float:
-    return np.int64(bits).view(np.float64)
+    return np.int64(bits).view(np.float64)  # type: ignore[return-value]
 
 
 def _exp(x: float) -> float:
@@ -43,7 +43,7 @@ def _log1p(x: float) -> float:
     z = s * s
     series = 1 / 11 + z * (1 / 13 + z * (1 / 15 + z * (1 / 17 + z * (1 / 19))))
     series = 1 + z * (1 / 3 + z * (1 / 5 + z * (1 / 7 + z * (1 / 9 + z * series))))
-    return np.int32(k) * _LN_2 + 2.0 * s * series
+    return np.int32(k) * _LN_2 + 2.0 * s * series  # type: ignore[return-value]
 
 
 exp, log1p = helper(_exp, forceinline=True), helper(_log1p, forceinline=True)

@@ -50,7 +50,10 @@ def dense_moments(
         x = tile[k][: weights.shape[1]]
         for f in range(weights.shape[0]):
             mean[f, first + k], deviation[f, first + k] = _moments(
-                x, weights[f], np.float64(x[heaviest[f]]), 0.0
+                x,
+                weights[f],
+                np.float64(x[heaviest[f]]),
+                0.0,  # type: ignore[arg-type]
             )
 
 
