@@ -171,6 +171,7 @@ FEATURES: dict[str, Callable[[], None]] = {
     "sparse binomial": partial(_paths, "binomial", _as_sparse),
     "crowded sparse multinomial": partial(_crowded_sparse, "multinomial"),
     "sparse with groups": partial(_paths, store=_as_sparse, groups=_fours),
+    "grouped multinomial": partial(_paths, "multinomial", family=fe.families.Multinomial(True)),
     "many classes": _many_classes,
     "memory maps": _memory_maps,
     "poisson": partial(_paths, "poisson"),

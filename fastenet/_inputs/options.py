@@ -242,6 +242,16 @@ OPTIONS: Glossary = {name: (each.kind, each.meaning) for name, each in _DECLARED
 DEFAULTS = {name: option.default for name, option in _DECLARED.items()}
 
 
+_FROM_GLMNET = {
+    "weights": "sample_weight",
+    "nfolds": "folds",
+    "foldid": "folds",
+    "nlambda": "n_lambdas",
+    "intercept": "fit_intercept",
+    "dfmax": "max_active",
+    "relax": "refit",
+    "keep": "keep_predictions",
+}
 GRID_OPTIONS = "lambdas", "n_lambdas", "lambda_min_ratio"
 
 
@@ -275,7 +285,12 @@ def with_defaults(options: Mapping[str, Any]) -> dict[str, Any]:
             "strength, use lam (or lambdas). For glmnet's alpha, the mixing, use l1_ratio."
         )
     for name in options.keys() - DEFAULTS.keys():
-        raise TypeError(f"Unknown option {name!r}. The options are {', '.join(DEFAULTS)}.")
+        if name in _FROM_GLMNET:
+            raise TypeError(f"Unknown option {name!r}. Here it is called {_FROM_GLMNET[name]}.")
+        raise TypeError(
+            f"Unknown option {name!r}. The options are {', '.join(DEFAULTS)}. help() on the call "
+            "also lists its own arguments."
+        )
     return {**DEFAULTS, **options}
 
 

@@ -56,7 +56,12 @@ def read_response(X: Matrix, y: Any, family: Family, strata: Any, weights: Array
             table /= table.sum(axis=0)
         return Response(table, len(table), np.array(names))
     if not family.is_classifier:
-        return Response(X.per_row(y, "y")[None])
+        try:
+            return Response(X.per_row(y, "y")[None])
+        except TypeError as error:
+            raise TypeError(
+                f"{error}. For classes, pass family='binomial' or 'multinomial'."
+            ) from None
     if shape == (n, 2):
         return _successes_and_failures(y, weights)
     classes, codes = X.labels_per_row(y, "y")

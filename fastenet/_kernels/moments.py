@@ -52,8 +52,8 @@ def dense_moments(
             mean[f, first + k], deviation[f, first + k] = _moments(
                 x,
                 weights[f],
-                np.float64(x[heaviest[f]]),
-                0.0,  # type: ignore[arg-type]
+                np.float64(x[heaviest[f]]),  # type: ignore[arg-type]
+                0.0,
             )
 
 

@@ -92,7 +92,11 @@ class Assessment(Result, saved_as="Assessment"):
             f"{100 * self.level:g}% intervals"
         )
         columns = dict(zip(("score", "lower", "upper"), self.estimates.T))
-        return Table(title, {"metric": self.metrics, **columns})
+        notes = [
+            "Cox's deviance grows with the number of rows, so compare it only on the same rows."
+        ]
+        notes *= self.setup.family.is_survival
+        return Table(title, {"metric": self.metrics, **columns}, notes=notes)
 
     @documented(RESULTS)
     def plot(

@@ -89,7 +89,7 @@ def solve(problem: Objective, hint: Array, intercept: Array, size: float) -> tup
             restarts -= 1  # a group may be caught at the saddle of c * w
             continue
         violations *= ~is_chosen
-        count = min(np.count_nonzero(violations > 1e-5), max(50, is_chosen.sum()))
+        count = min(int(np.count_nonzero(violations > 1e-5)), max(50, int(is_chosen.sum())))
         if not count:
             return coef, intercept
         is_chosen[np.argsort(violations)[-count:]] = True

@@ -74,6 +74,7 @@ def _interval(score: Any, se: Any, quantile: float, most_trials: float | None) -
     return np.clip((score + pull / 2 + np.array([-margin, margin])) / (1 + pull), 0, 1)
 
 
+@np.errstate(over="ignore", invalid="ignore")  # a wild prediction shows as an infinite score
 def _estimates(outcomes: Outcomes, eta: Array, units: Array, level: float) -> dict[str, Array]:
     rows, estimates = np.flatnonzero(outcomes.weights), {}
     weights, no_training = outcomes.weights[rows], np.zeros(outcomes.weights.size)
@@ -90,6 +91,7 @@ def _estimates(outcomes: Outcomes, eta: Array, units: Array, level: float) -> di
     return estimates
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def _plot_data(outcomes: Outcomes, eta: Array) -> dict[str, Any]:
     rows, family = np.flatnonzero(outcomes.weights), outcomes.family
     y, weights, eta = outcomes.y[:, rows], outcomes.weights[rows], eta[:, rows]

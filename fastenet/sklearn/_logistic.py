@@ -232,9 +232,9 @@ class LogisticRegressionCV(_OwnSolver, linear_model.LogisticRegressionCV):
                 0, 0
             ]
         else:  # the mean of each fold's own best
-            c, r = np.unravel_index(scores.reshape(len(splits), -1).argmax(1), scores.shape[1:])
-            C, ratio = self.Cs_[c].mean(), np.take(ratios, r).mean()
-            best = terms[np.arange(len(splits)), c, r].mean(axis=0)
+            cs, rs = np.unravel_index(scores.reshape(len(splits), -1).argmax(1), scores.shape[1:])
+            C, ratio = self.Cs_[cs].mean(), np.take(ratios, rs).mean()
+            best = terms[np.arange(len(splits)), cs, rs].mean(axis=0)
         _store(self, best, float)
         self._store_search(
             terms if self.fit_intercept else terms[..., :-1], scores, rounds, C, ratio

@@ -133,3 +133,11 @@ def test_a_start_at_which_the_loss_overflows(family, fit_intercept, cause):
     given = {"offset": 900 * rng.normal(size=60), "lower_bounds": [1e3, 0, 0, 0, 0]}
     with pytest.raises(ValueError, match=r"overflows.*offset.*bound"):
         fe.fit_path(X, y, family=family, fit_intercept=fit_intercept, **{cause: given[cause]})
+
+
+def test_first_mistakes_get_a_pointer():
+    X, y = fe.datasets.simulate(20, 3)
+    with pytest.raises(TypeError, match="family='binomial'"):
+        fe.cross_validate(X, np.where(y > 0, "good", "bad"))
+    with pytest.raises(TypeError, match=r"'nfolds'.*called folds"):
+        fe.cross_validate(X, y, nfolds=5)

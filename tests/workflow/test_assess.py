@@ -110,3 +110,8 @@ def test_new_rows_may_have_no_claim_or_event(family):
     result = fe.assess(model, X, y * (0 if family == "poisson" else [1, 0]))
     expected = 2 * model.predict(X).mean() if family == "poisson" else 0
     assert result.scores["deviance"] == pytest.approx(expected) and repr(result)
+
+
+def test_a_prediction_that_overflows_gives_an_infinite_score_and_no_flood_of_warnings():
+    model, X, y = held_out("gamma")
+    assert fe.assess(model, 1e4 * X, y).scores["mse"] == np.inf
