@@ -94,9 +94,10 @@ def from_sklearn(
         if (y % 1).any():
             raise ValueError(f"metric {name} needs a label in each row, but y holds proportions")
         # Unless it is told a label, a scorer takes 1 for the positive class, as the fit does.
-        if not family.is_multiple and "label" not in repr(scorer):
+        told = getattr(scorer, "_kwargs", {}) | getattr(function, "keywords", {})
+        if not (family.is_multiple or told.keys() & {"pos_label", "labels"}):
             classes = np.arange(2)
-        if "predict_proba" in repr(scorer):
+        if "predict_proba" in getattr(scorer, "_response_method", ()):
             scorer = with_labels(scorer, classes)
         observed = classes[y.argmax(axis=0) if family.is_multiple else y[0].astype(int)]
 

@@ -63,3 +63,16 @@ def test_log_loss_counts_the_folds_that_lack_a_class(family):
         for each in ("neg_log_loss", "deviance")
     )
     assert_allclose(-2 * other.mean, own.mean)
+
+
+def test_a_scorer_may_name_its_positive_label():
+    X, codes = problem(120, 10, "binomial")
+    y, options = np.array(["ill", "well"])[codes], {"family": "binomial", "lambdas": [0.05]}
+    expected = fe.cross_validate(X, 1 - codes, np.arange(120) % 3, metric="recall", **options).mean
+    for metric in (
+        functools.partial(metrics.recall_score, pos_label="ill"),
+        metrics.make_scorer(metrics.recall_score, pos_label="ill"),
+    ):
+        assert_allclose(
+            fe.cross_validate(X, y, np.arange(120) % 3, metric=metric, **options).mean, expected
+        )
