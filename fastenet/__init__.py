@@ -5,6 +5,7 @@ from ._inputs.options import Options
 from ._inputs.per_column import Overlapping
 from ._inputs.plink import Genotypes, read_plink
 from ._results.assessment import Assessment
+from ._results.criteria import InformationCriteria
 from ._results.debiased import Debiased
 from ._results.diagnostics import Diagnostics
 from ._results.files.reading import load
@@ -13,11 +14,10 @@ from ._results.path import Model, Path, compare
 from ._results.selection import (
     CrossValidation,
     Curve,
-    InformationCriteria,
     LeaveOneOut,
-    StabilitySelection,
     SummaryValidation,
 )
+from ._results.stability import StabilitySelection
 from ._results.table import Table
 from ._runtime.warnings import ConvergenceWarning, DataWarning, GridWarning
 from ._validation.validate import Validation, validate

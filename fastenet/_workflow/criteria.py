@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from .._inputs.options import Options, flag, number, takes_options
 from .._inputs.request import read_request
-from .._results.selection import InformationCriteria
+from .._results.criteria import InformationCriteria
 from .._solver.solution import linear_predictor, to_solution
 from .._solver.special.leverage import degrees_of_freedom
 from .grid_checks import warn_of_max_active

@@ -159,7 +159,8 @@ def choose_metric(outcomes: Outcomes, metric: str | UserMetric) -> Metric:
     if _is_from_sklearn(metric):
         from .sklearn_metrics import from_sklearn
 
-        return Metric(*from_sklearn(outcomes, metric), can_tie=True)
+        scores = {name: each.score for name, each in known.items()}
+        return Metric(*from_sklearn(outcomes, metric, scores), can_tie=True)
     if callable(metric):
         return _users_metric(outcomes, metric)
     return known[choice(metric, f"metric, for family {outcomes.family.name!r},", list(known))]

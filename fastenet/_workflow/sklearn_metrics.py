@@ -2,7 +2,7 @@
 
 import copy
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,15 @@ from .._typing import Array
 
 _LOWER_IS_BETTER = "_loss", "_error", "_deviance"  # the endings of scikit-learn's names
 _HIGHER_IS_BETTER = "_score", "_corrcoef"
+#: scikit-learn's checks take milliseconds for each fit. With one response, these functions are a
+#: built-in score, times a slope plus a constant.
+_SAME_AS = {
+    metrics.roc_auc_score: ("auc", 1, 0),
+    metrics.accuracy_score: ("error", -1, 1),
+    metrics.mean_squared_error: ("mse", 1, 0),
+    metrics.mean_absolute_error: ("mae", 1, 0),
+}
+Score = Callable[[Array, Array, Array], Array]
 
 
 class _Predictions(BaseEstimator):
@@ -74,8 +83,8 @@ def is_scorer_name(name: str) -> bool:
 
 
 def from_sklearn(
-    outcomes: Outcomes, metric: Any
-) -> tuple[str, Callable[[Array, Array, Array], Array], bool]:
+    outcomes: Outcomes, metric: Any, built_in: Mapping[str, Score]
+) -> tuple[str, Score, bool]:
     """The `name`, `score` and `higher_is_better` of a `Metric`."""
     family, y, weights = outcomes.family, outcomes.y, outcomes.weights
     classes = outcomes.classes if family.is_classifier else None
@@ -89,6 +98,12 @@ def from_sklearn(
         classes = None  # squared error and its like are those of the probabilities
     if family.is_survival:
         raise ValueError(f"metric {name} is scikit-learn's, which has none for family 'cox'")
+    own, slope, constant = _SAME_AS.get(function, ("", 1, 0))
+    # A scorer for AUC that is not told of probabilities scores the predicted labels.
+    is_usual = own != "auc" or "predict_proba" in getattr(scorer, "_response_method", ())
+    if own in built_in and is_usual and not (family.is_multiple or scorer._kwargs):
+        same, sign = built_in[own], scorer._sign
+        return name, lambda *at: sign * (slope * same(*at) + constant), higher_is_better
     observed = family.observed(y)
     if classes is not None:
         if (y % 1).any():

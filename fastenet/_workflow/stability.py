@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from .._inputs.options import GRID_OPTIONS, FitOptions, integer, number, refuse, takes_options
 from .._inputs.request import read_request
-from .._results.selection import StabilitySelection
+from .._results.stability import StabilitySelection
 from .._solver.engine import Job
 from .._solver.path import Grid, Trace
 from .._solver.solution import to_solution

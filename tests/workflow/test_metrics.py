@@ -76,3 +76,17 @@ def test_a_scorer_may_name_its_positive_label():
         assert_allclose(
             fe.cross_validate(X, y, np.arange(120) % 3, metric=metric, **options).mean, expected
         )
+
+
+@pytest.mark.parametrize(
+    "name", ["roc_auc_score", "accuracy_score", "mean_squared_error", "mean_absolute_error"]
+)
+def test_the_shortcuts_equal_scikit_learns_own_functions(name):
+    X, y = problem(120, 10, "binomial")
+    options = {"family": "binomial", "n_lambdas": 8, "sample_weight": np.linspace(0.5, 2, 120)}
+    function = getattr(metrics, name)
+    quick, slow = (
+        fe.cross_validate(X, y, 3, metric=each, **options)
+        for each in (function, functools.partial(function))  # which has no shortcut
+    )
+    assert_allclose(quick.mean, slow.mean)
