@@ -8,10 +8,13 @@ import operator
 from typing import Any
 
 from llvmlite import binding, ir
-from numba import extending, types
+from numba import config, extending, types
 from numba.core import cgutils
 
-WIDTH = 8 if binding.get_host_cpu_features().get("avx512f") else 4
+# Those that Numba compiles for, and that name a cache file. They need not be this processor's.
+_FEATURES = config.CPU_FEATURES
+_FEATURES = binding.get_host_cpu_features().flatten() if _FEATURES is None else _FEATURES
+WIDTH = 8 if "+avx512f" in _FEATURES else 4
 SINGLES = 16  # one cache line; LLVM uses several registers where they are narrower
 _INT = ir.IntType(32)
 _FLAGS = ("reassoc", "contract")

@@ -321,3 +321,10 @@ def test_a_users_own_methods_on_numba_tuples_are_left_alone():
 def test_a_users_own_numba_tuples_are_left_alone():
     Own = namedtuple("Own", "score update")
     assert numba.njit(lambda own: own.score + own.update)(Own(1, 2)) == 3
+
+
+def test_the_vector_width_follows_the_processor_that_is_compiled_for():
+    """A cache that was built for it may run on any other."""
+    code = "from fastenet._jit.lanes import WIDTH; print(WIDTH)"
+    assert output(start(code, NUMBA_CPU_FEATURES="+avx2,-avx512f")) == "4"
+    assert output(start(code, NUMBA_CPU_FEATURES="+avx2,+avx512f")) == "8"
