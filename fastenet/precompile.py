@@ -41,12 +41,10 @@ def _paths(
             fe.fit_path(store(each), y, **own)[-1].predict(store(each))
 
 
-def _residual_updates(
-    store: Callable[[Any], Any], outcome: str = "gaussian", **options: Any
-) -> None:
+def _residual_updates(outcome: str = "gaussian", **options: Any) -> None:
     """With many more active columns than rows."""
     X, y = fe.datasets.simulate(100, 3000, family=outcome)
-    fe.fit_path(store(X), y, family=outcome, l1_ratio=0.01, **_SHORT, **options)
+    fe.fit_path(X, y, family=outcome, l1_ratio=0.01, **_SHORT, **options)
 
 
 def _as_sparse(X: Any) -> Any:
@@ -161,13 +159,13 @@ FEATURES: dict[str, Callable[[], None]] = {
     "float32": partial(_dtype, np.float32),
     "multinomial": partial(_paths, "multinomial"),
     "int8": partial(_dtype, np.int8),
-    "crowded": partial(_residual_updates, np.asarray),
+    "crowded": _residual_updates,
     "covariates": _covariates,
     "crowded sparse": partial(_crowded_sparse, "gaussian"),
-    "crowded groups": partial(_residual_updates, np.asarray, groups=_fours(3000)),
+    "crowded groups": partial(_residual_updates, groups=_fours(3000)),
     "crowded sparse binomial": partial(_crowded_sparse, "binomial"),
     "multigaussian": partial(_paths, "multigaussian"),
-    "crowded multinomial": partial(_residual_updates, np.asarray, "multinomial"),
+    "crowded multinomial": partial(_residual_updates, "multinomial"),
     "sparse binomial": partial(_paths, "binomial", _as_sparse),
     "crowded sparse multinomial": partial(_crowded_sparse, "multinomial"),
     "sparse with groups": partial(_paths, store=_as_sparse, groups=_fours),

@@ -54,6 +54,12 @@ def without_dictionaries(values: Any) -> Any:
     return values.cast(kind.value_type) if hasattr(kind, "index_type") else values  # type: ignore[union-attr]
 
 
+def unmasked(X: Any) -> Any:
+    """A masked array with NaN for its masked entries. Anything else is returned as it is."""
+    is_masked = isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X)
+    return X.astype(np.result_type(X.dtype, np.float32)).filled(np.nan) if is_masked else X
+
+
 def as_array(values: Any, name: str) -> Array:
     values = without_dictionaries(values)
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):

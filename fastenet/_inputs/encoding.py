@@ -1,5 +1,6 @@
 """How a frame's columns become features: numbers as they are, and categories as indicators."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -94,3 +95,12 @@ class Encoding:
             else:
                 names.append(name)
         return tuple(names)
+
+
+def places_of_columns(names: Sequence[str], needed: Sequence[str]) -> list[int]:
+    """Where the columns that a model needs are, among the `names` of a new X."""
+    place = dict(zip(names, range(len(names))))
+    for name in needed:
+        if name not in place:
+            raise ValueError(f"X lacks the column {name!r}, which the model uses")
+    return [place[name] for name in needed]

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from .._typing import Array
 from . import arrays
-from .encoding import Encoding
+from .encoding import Encoding, places_of_columns
 from .labels import (
     UNKNOWN,
     Labels,
@@ -174,12 +174,9 @@ def encode_as_fitted(X: Any, fitted: Encoding, imputes: bool) -> Encoded:
     """The fit's columns are found by name, and others are ignored."""
     frame = _Frame(X, imputes)
     places = list(range(len(frame.names)))
-    place = dict(zip(frame.names, places))
     if frame.names != fitted.columns:
-        for name in fitted.columns:
-            if name not in place:
-                raise ValueError(f"X lacks the column {name!r}, which the model uses")
-        places = [place[name] for name in fitted.columns]
+        places = places_of_columns(frame.names, fitted.columns)
+    place = dict(zip(fitted.columns, places))
     numeric = (
         [j for j in places if frame.names[j] not in fitted.levels] if fitted.levels else places
     )

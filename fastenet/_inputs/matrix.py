@@ -21,7 +21,7 @@ from .._runtime.runtime import Runtime
 from .._typing import Array
 from . import arrays, formulas
 from .arrays import refuse_missing_dosages
-from .encoding import Encoding
+from .encoding import Encoding, places_of_columns
 from .frames import Encoded, encode_as_fitted, encode_to_fit
 from .identifiers import Samples, some
 from .labels import Labels, read_labels
@@ -118,16 +118,11 @@ def read_matrix(
     X: Any, runtime: Runtime, categories: str = "all", imputes: bool = False, names: Any = None
 ) -> Matrix:
     """X for a fit. Values are not yet checked: the fit finds bad ones in its first pass."""
-    matrix = _read_to_fit(_unmasked(X) if imputes else X, runtime, categories, imputes, names)
+    matrix = _read_to_fit(arrays.unmasked(X) if imputes else X, runtime, categories, imputes, names)
     if imputes and not isinstance(X, Genotypes):  # which have their own means
         data, fills = impute(matrix.data)
         matrix = replace(matrix, data=data, fills=fills)
     return matrix
-
-
-def _unmasked(X: Any) -> Any:
-    is_masked = isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X)
-    return X.astype(np.result_type(X.dtype, np.float32)).filled(np.nan) if is_masked else X
 
 
 def _read_to_fit(X: Any, runtime: Runtime, categories: str, imputes: bool, names: Any) -> Matrix:
@@ -186,7 +181,7 @@ def read_new_matrix(
     names = None
     if formulas.is_model_matrix(X):
         X, names = X.__wrapped__, formulas.column_names(X)
-    X, features = require_eager(X if fills is None else _unmasked(X)), None
+    X, features = require_eager(X if fills is None else arrays.unmasked(X)), None
     is_frame = arrays.is_frame(X)
     if fitted is not None and (is_frame or names) and needed is not None:
         fitted, features = fitted.narrowed(needed)
@@ -197,7 +192,9 @@ def read_new_matrix(
         fitted = fitted or Encoding(tuple(map(str, arrays.column_names(X))), {}, "all")
         matrix = _from_frame(X, encode_as_fitted(X, fitted, fills is not None), runtime)
     elif fitted is not None and names:
-        matrix = Matrix(*_stored(X[:, _places(names, fitted)], runtime), encoding=fitted)
+        matrix = Matrix(
+            *_stored(X[:, places_of_columns(names, fitted.feature_names)], runtime), encoding=fitted
+        )
     else:
         first = X[0] if isinstance(X, list | tuple) and X else X
         if fitted is not None and (nw.dependencies.is_into_series(first) or hasattr(X, "coords")):
@@ -207,14 +204,6 @@ def read_new_matrix(
     if fills is not None and fills.size == matrix.data.shape[1]:  # else the caller refuses it
         matrix = replace(matrix, data=impute(matrix.data, fills)[0])
     return replace(matrix, features=features)
-
-
-def _places(names: tuple[str, ...], fitted: Encoding) -> list[int]:
-    place = dict(zip(names, range(len(names))))
-    for name in fitted.feature_names:
-        if name not in place:
-            raise ValueError(f"X lacks the column {name!r}, which the model uses")
-    return [place[name] for name in fitted.feature_names]
 
 
 def require_eager(X: Any) -> Any:

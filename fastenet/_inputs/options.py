@@ -31,8 +31,8 @@ class FitOptions(TypedDict, total=False):
         Option(
             1.0,
             "float",
-            "The share of the lasso term in the penalty. 1 is the lasso and 0 is ridge. Cross- "
-            "validation also takes a list.",
+            "The share of the lasso term in the penalty. 1 is the lasso and 0 is ridge. "
+            "Cross-validation also takes a list.",
         ),
     ]
     family: Annotated[

@@ -85,6 +85,11 @@ def read_response(X: Matrix, y: Any, family: Family, strata: Any, weights: Array
     return Response(codes[None] * 1.0, 1, classes)
 
 
+def require_strata_as_fitted(strata: Any, fitted: Array | None) -> None:
+    if (strata is None) != (fitted is None):
+        raise ValueError("strata must be given if, and only if, the model was fitted with them")
+
+
 def read_new_outcomes(
     X: Matrix,
     y: Any,
@@ -97,8 +102,8 @@ def read_new_outcomes(
     """For a model with these `classes` and `count` responses. New rows may lack some classes."""
     X = X.indexed_by(y=y, sample_weight=sample_weight)
     weights, y = read_weights(X, sample_weight), X.aligned(y, "y")
-    if family.is_survival and (strata is None) != (classes is None):
-        raise ValueError("strata must be given if, and only if, the model was fitted with them")
+    if family.is_survival:
+        require_strata_as_fitted(strata, classes)
     if family.is_classifier and classes is not None and strata is None and _are_labels(y, classes):
         codes = arrays.one_a_row(places_in(classes, y, "y"), "y", weights.size)
         return Outcomes(

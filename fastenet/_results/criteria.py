@@ -1,7 +1,7 @@
 """The information criteria along a path."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -11,9 +11,6 @@ from .path import Model, Path
 from .setup import Setup
 from .table import Table
 from .value import Result
-
-if TYPE_CHECKING:
-    pass
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -38,9 +38,8 @@ def _lambda_axis(ax: "Axes", lambdas: Array) -> None:
     positive = lambdas[lambdas > 0]
     if positive.size == lambdas.size:
         ax.set_xscale("log")
-        if (
-            positive.size and 3 < positive.max() / positive.min() < 100
-        ):  # else few labels, or crowded
+        # Over a short range, matplotlib's own labels are too few, or run into each other.
+        if positive.size and 3 < positive.max() / positive.min() < 100:
             ax.xaxis.set_major_locator(pyplot().LogLocator(subs=(1, 2, 5)))
             ax.xaxis.set_major_formatter("{x:g}")
             ax.xaxis.set_minor_formatter("")

@@ -15,6 +15,7 @@ from .._inputs.labels import as_names, places_in
 from .._inputs.matrix import Matrix, read_new_genotypes, read_new_matrix
 from .._inputs.options import choice
 from .._inputs.plink import Genotypes
+from .._inputs.response import require_strata_as_fitted
 from .._runtime.runtime import Runtime
 from .._runtime.warnings import DataWarning, warn
 from .._typing import Array
@@ -199,8 +200,7 @@ class Setup(Value, saved_as="Setup"):
     def read_strata(self, matrix: Matrix, strata: Any) -> Array:
         """Each row's place among a Cox fit's strata."""
         n = matrix.data.shape[0]
-        if (strata is None) != (self.classes is None):
-            raise ValueError("strata must be given if, and only if, the model was fitted with them")
+        require_strata_as_fitted(strata, self.classes)
         if self.classes is None:
             return np.zeros(n, int)
         codes = places_in(self.classes, matrix.aligned(strata, "strata"), "strata")

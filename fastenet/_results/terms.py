@@ -83,7 +83,8 @@ def term_table(model: "Model", zeros: bool) -> Table:
         f"{importance.size:,} columns active, kkt_violation {model.kkt_violation:.1e}"
         f"{'' if model.unique else ', not unique'}"
     )
-    first = int(setup.family.ignores_shift or setup.shrink is not None)  # which have no intercept
+    # Cox fits and those from a covariance matrix have no intercept, so they skip its row.
+    first = int(setup.family.ignores_shift or setup.shrink is not None)
     unprinted = ["variable", "level"] + ["unpenalized"] * (not setup.is_unpenalized[terms].any())
     return Table(title, {k: each[first:] for k, each in columns.items()}, unprinted=unprinted)
 

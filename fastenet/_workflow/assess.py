@@ -18,9 +18,9 @@ from .._results.selection import Selection
 from .._typing import Array
 from . import assessment_lines as lines
 from .metrics import Metric, built_in_metrics
-from .uncertainty import effective_count, row_error
+from .uncertainty import MOST_BLOCKS, effective_count, row_error
 
-_MOST_DF = 49  # a jackknife has up to 50 blocks
+_MOST_DF = MOST_BLOCKS - 1  # the degrees of freedom of the largest jackknife
 # A share of concordant pairs is at best as precise as a share of this many trials for each case.
 _TRIALS_PER_CASE = 4
 

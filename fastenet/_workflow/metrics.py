@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._families.protocol import Family
 from .._inputs.options import choice
 from .._inputs.response import Outcomes
 from .._typing import Array
@@ -36,6 +37,11 @@ def row_deviance(outcomes: Outcomes, eta: Array, rows: Any) -> Array:
     with np.errstate(over="ignore", invalid="ignore"):
         deviance = 2 * (family.held_out_loss(y, eta) - family.saturated_loss(y)).sum(axis=0)
     return np.nan_to_num(deviance, nan=np.inf, posinf=np.inf)
+
+
+def null_predictor(family: Family, y: Array, offset: Array, shares: Array) -> Array:
+    """The offset, (K, n), plus the constant that brings its mean to that of y."""
+    return offset + (family.link(y @ shares) - family.link(family.mean(offset) @ shares))[:, None]
 
 
 def _auc(y: Array, eta: Array, weights: Array) -> float:

@@ -17,7 +17,7 @@ from .._solver.problem import SeparationError
 from .._typing import Array
 from .faults import Faults
 from .folds import Folds, TooFewRowsError, inner_folds
-from .metrics import choose_metric
+from .metrics import choose_metric, null_predictor
 from .search import Search
 from .session import Session, opened
 
@@ -31,8 +31,8 @@ def estimate_family(session: Session, groups: Array | None) -> Family:
     request, spec, unknown = session.request, session.request.spec, session.request.unknown_family
     assert unknown is not None
     rows, weights = np.flatnonzero(request.weights), request.weights / request.weights.sum()
-    eta = np.zeros(spec.y.shape) if spec.offset is None else spec.offset
-    eta = eta + unknown.link(spec.y @ weights) - unknown.link(unknown.mean(eta) @ weights)
+    offset = np.zeros(spec.y.shape) if spec.offset is None else spec.offset
+    eta = null_predictor(unknown, spec.y, offset, weights)
     family = unknown.estimated(spec.y[:, rows], eta[:, rows], weights[rows])
     try:
         folds, samples = inner_folds(request, _FOLDS, groups, 0), None

@@ -8,7 +8,7 @@ from .._typing import Array
 from .metrics import Metric
 
 _JACKKNIFE_ROWS = 400_000  # rows scored in all, which sets the number of blocks between these:
-_FEWEST_BLOCKS, _MOST_BLOCKS = 10, 50
+_FEWEST_BLOCKS, MOST_BLOCKS = 10, 50
 
 
 class Estimate(NamedTuple):
@@ -68,7 +68,7 @@ def row_error(
         sums = np.array([np.bincount(units, each) for each in parts])
         return standard_error(sums, np.zeros(len(sums)), np.ones(count), (count - 1) / count)
     # A score such as AUC is no mean over rows, so leave out a block of rows at a time.
-    blocks = min(count, int(np.clip(_JACKKNIFE_ROWS // test.size, _FEWEST_BLOCKS, _MOST_BLOCKS)))
+    blocks = min(count, int(np.clip(_JACKKNIFE_ROWS // test.size, _FEWEST_BLOCKS, MOST_BLOCKS)))
     block_of = (np.random.default_rng(0).permutation(count) % blocks)[units]
     scores = np.array(
         [

@@ -13,7 +13,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._design.product import multiply
-from .._inputs.arrays import is_frame, without_dictionaries
+from .._inputs.arrays import is_frame, unmasked, without_dictionaries
 from .._inputs.frames import column_resolutions
 from .._inputs.matrix import require_eager
 from .._inputs.options import shares
@@ -53,8 +53,7 @@ def validated(estimator: Any, X: Any, y: Any, **y_checks: bool) -> tuple[Any, Ar
         vars(estimator).pop("feature_names_in_", None)
         estimator.n_features_in_ = X.shape[1]
         return X, y, None
-    if isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X):
-        X = np.ma.filled(X.astype(float), np.nan)
+    X = unmasked(X)
     resolution = column_resolutions(X) if is_frame(X) else None
     X, y = validate_data(
         estimator, safe_to_convert(X), without_dictionaries(y), **X_CHECKS, **y_checks

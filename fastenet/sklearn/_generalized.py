@@ -14,7 +14,7 @@ from .._families.registry import find_family
 from .._inputs import arrays
 from .._typing import Array
 from .._workflow.assess import predictor_and_outcomes
-from .._workflow.metrics import row_deviance
+from .._workflow.metrics import null_predictor, row_deviance
 from ._glossary import ANY_FAMILY, METHODS
 from ._models import AnyFamily, AtOneAlpha, OverAlphas, Rows
 
@@ -128,9 +128,7 @@ class _Generalized(RegressorMixin, AnyFamily):
         if (offset := rows.arguments["offset"]) is not None:
             null += arrays.finite(offset, "offset").T
         with np.errstate(divide="ignore", invalid="ignore"):
-            null += (family.link(outcomes.y @ share) - family.link(family.mean(null) @ share))[
-                :, None
-            ]
+            null = null_predictor(family, outcomes.y, null, share)
             own, least = (
                 row_deviance(outcomes, e, slice(None))[0] @ share for e in (eta, null[:, None])
             )

@@ -83,8 +83,6 @@ class AnyFamily(BaseEstimator):
         check_parameters(vars(self), name, may_be_none=("alpha", "eps"))
         options = {each.name: getattr(self, each.name) for each in fields(self)}
         options = {key: value for key, value in options.items() if key in DEFAULTS}
-        if self.categories == DEFAULTS["categories"]:  # which an array must not be given
-            del options["categories"]
         threads = None if self.n_jobs is None else effective_n_jobs(self.n_jobs)
         own = {"groups": self.column_groups, "n_threads": threads, "progress": False}
         return options | own | rows.arguments | {"sample_weight": sample_weight}

@@ -167,7 +167,8 @@ class WorkingSetSolver(Compiled):
                 copy(self.offset[k], self.eta[k])
                 shift(self.eta[k], self.intercept[k])
             if size:
-                self.columns.fetch(work.columns[:size])  # a whole Gram matrix is made without that
+                # The route with a whole Gram matrix admits its columns without fetching them.
+                self.columns.fetch(work.columns[:size])
                 self.columns.combine(
                     work.columns[:size], work.responses[:size], work.coef[:size], self.eta
                 )

@@ -12,6 +12,7 @@ from ..._families.gaussian import Gaussian
 from ..._typing import Array
 from ..engine import Engine, Job
 from ..path import Grid, Trace
+from ..plan import gram_limit
 from ..problem import Sample, Specification
 
 Result = TypeVar("Result")
@@ -21,8 +22,8 @@ Use = Callable[[int, Array, Array | None], Result]
 
 _NOISE_SHARE = 0.8  # lambda over the residual's deviation, in units of sqrt(log(p) / n)
 _STEP = 0.8  # between lambdas
-# A residual with this share of its column's deviation counts as none. Least squares resolves less
-# than a path does, as it must for a year beside its square.
+# A residual below this share of its column's deviation counts as zero. Least squares is exact
+# enough for a smaller share, which a year beside its square needs.
 _EXPLAINED, _EXPLAINED_BY_LEAST_SQUARES = 1e-3, 1e-5
 _ROWS_PER_COLUMN = 2  # from here on, the regressions are least squares
 _ENTRIES_AT_ONCE = 2**21
@@ -42,7 +43,7 @@ def find_instruments(
     norm = sample.deviation if spec.is_centred else np.hypot(sample.mean, sample.deviation)
     scaling = Scaling(sample.mean * spec.is_centred, 1 / np.where(norm > 0, norm, np.inf))
     is_tall = _ROWS_PER_COLUMN * p <= np.count_nonzero(weights) and design.held is None
-    if is_tall and 24 * p * p <= design.runtime.memory_budget:
+    if is_tall and p <= gram_limit(design):
         regress, least = _least_squares(engine, spec, sample, scaling), _EXPLAINED_BY_LEAST_SQUARES
     else:
         regress, least = _scaled_lasso(engine, spec, sample, scaling, note), _EXPLAINED

@@ -17,7 +17,7 @@ _INTERCEPT_STEPS = 2
 
 
 class _Objective:
-    """Of each response's coefficients followed by its intercept, each in units of `step`."""
+    """The penalized loss. A row of `terms` has one response's coefficients, then its intercept."""
 
     def __init__(self, path: PathSolver) -> None:
         self.problem = problem = path.problem
